@@ -1,0 +1,1 @@
+"""The server, the engine behind it and the command line."""

@@ -1,0 +1,5 @@
+"""`python -m tensorwell_app` is the `tensorwell` command."""
+
+from tensorwell_app.cli import main
+
+raise SystemExit(main())

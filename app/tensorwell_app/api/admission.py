@@ -1,0 +1,40 @@
+"""What requests share, and who holds how much. Used only on the event loop, so it has no locks."""
+
+from dataclasses import dataclass
+
+from tensorwell_schemas.errors import Busy
+from tensorwell_schemas.limits import enforce
+
+
+@dataclass(eq=False)
+class Budget:
+    what: str
+    name: str
+    capacity: int
+    used: int = 0
+
+
+class Lease:
+    """All that one request holds. It is released once, in one place, however the request ends."""
+
+    def __init__(self) -> None:
+        self._held: dict[Budget, int] = {}
+
+    def take(self, budget: Budget, amount: int) -> None:
+        held = self._held.get(budget, 0) + amount
+        enforce(budget.what, held, budget.capacity, budget.name, "send a smaller request")
+        if budget.used + amount > budget.capacity:
+            raise Busy(
+                f"{budget.what}: other requests hold {budget.used:,} of {budget.capacity:,} "
+                f"({budget.name}); try again shortly"
+            )
+        budget.used += amount
+        self._held[budget] = held
+
+    def holds(self, budget: Budget) -> bool:
+        return budget in self._held
+
+    def release(self) -> None:
+        for budget, amount in self._held.items():
+            budget.used -= amount
+        self._held.clear()

@@ -1,0 +1,157 @@
+"""What the routes share: plan a request, admit it, and answer with a range of its file."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from importlib.metadata import version
+from platform import python_version
+from typing import TYPE_CHECKING, TypeVar
+
+from fastapi import Request, Response
+
+from tensorwell_app.api.admission import Budget, Lease
+from tensorwell_app.api.problems import HttpRefusal
+from tensorwell_app.api.streaming import BlockStream
+from tensorwell_app.settings import Settings
+from tensorwell_schemas.limits import (
+    MAX_HEADER_BYTES,
+    MAX_RANK,
+    enforce,
+    enforce_body,
+    memory_limit_name,
+)
+from tensorwell_schemas.parsing import parse_request
+from tensorwell_schemas.plan import Plan, make_plan, measure
+from tensorwell_schemas.responses import FilePlan, ServerInfo
+from tensorwell_schemas.version import __version__
+
+if TYPE_CHECKING:
+    from tensorwell_app.engine import Engine, Reading
+
+T = TypeVar("T")
+
+# Work this small takes less time than handing it to a thread would, and is not counted.
+_LIGHT_BODY = 2048
+_LIGHT_PARTS = 16
+_LIGHT_BYTES = 16 * 1024
+_ONE_BLOCK = 2 * 2**20
+# Upper bounds on the memory that planning takes, in bytes.
+_PER_BODY_BYTE = 48
+_PER_PART = 2048
+_PER_HEADER_BYTE = 12
+
+
+def lease_of(request: Request) -> Lease:
+    lease: Lease = request.scope["exchange"].lease
+    return lease
+
+
+class Service:
+    def __init__(self, settings: Settings, engine: "Engine") -> None:
+        self.settings, self.limits, self.engine = settings, settings.limits, engine
+        self.memory = {
+            device: Budget(f"bytes of {device} memory", memory_limit_name(device), capacity)
+            for device, capacity in engine.capacity.items()
+        }
+        self.streams = Budget("streams at once", "max_streams", settings.max_streams)
+        self._answers = Budget("bytes of one-block answers", "fixed", 128 * _ONE_BLOCK)
+        # Planning holds the interpreter lock, so more threads would only slow the event loop.
+        self._planners = ThreadPoolExecutor(2, "plan")
+
+    def info(self) -> ServerInfo:
+        host, settings = self.engine.host, self.settings
+        return ServerInfo(
+            versions={
+                "tensorwell": __version__,
+                "torch": self.engine.torch_version,
+                "fastapi": version("fastapi"),
+                "python": python_version(),
+            },
+            devices=list(host.devices),
+            default_device=host.resolve("default"),
+            platforms=dict(host.devices),
+            limits={
+                **asdict(self.limits),
+                **{budget.name: budget.capacity for budget in self.memory.values()},
+                "max_streams": settings.max_streams,
+                "max_rank": MAX_RANK,
+                "max_header_bytes": MAX_HEADER_BYTES,
+            },
+        )
+
+    async def body(self, request: Request) -> bytes:
+        enforce_body(int(request.headers.get("content-length", 0)), self.limits)
+        body, seconds = bytearray(), self.settings.stall_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                async for chunk in request.stream():
+                    body += chunk
+                    enforce_body(len(body), self.limits)
+                    if len(body) > _LIGHT_BODY:
+                        lease_of(request).take(self.memory["cpu"], len(chunk))
+        except TimeoutError:
+            detail = f"the body did not arrive in {seconds:g} s (stall_seconds); send it again"
+            raise HttpRefusal("request_timeout", detail) from None
+        return bytes(body)
+
+    async def plan(self, body: bytes, lease: Lease) -> Plan:
+        heavy = len(body) > _LIGHT_BODY
+        if heavy:
+            lease.take(self.memory["cpu"], len(body) * _PER_BODY_BYTE)
+        request = await self._run(heavy, lambda: parse_request(body, self.limits))
+        parts, header = await self._run(heavy, lambda: measure(request, self.limits))
+        if heavy := heavy or parts > _LIGHT_PARTS:
+            lease.take(self.memory["cpu"], parts * _PER_PART + header * _PER_HEADER_BYTE)
+        return await self._run(heavy, lambda: make_plan(request, self.engine.host, self.limits))
+
+    async def describe(self, plan: Plan, lease: Lease) -> Response:
+        heavy = lease.holds(self.memory["cpu"])
+        text = await self._run(heavy, lambda: FilePlan.of(plan, None).model_dump_json())
+        return Response(text, media_type="application/json")
+
+    async def send(
+        self, plan: Plan, span: range, lease: Lease, status: int, headers: Mapping[str, str]
+    ) -> Response:
+        heavy = lease.holds(self.memory["cpu"])  # Planning it was heavy.
+        reading = await self._run(heavy, lambda: self.engine.read(plan, span.start, span.stop))
+        enforce(
+            "bytes of draws discarded to reach these tensors",
+            reading.discarded,
+            self.limits.max_replay_bytes,
+            "max_replay_bytes",
+            'use "rng": "portable", which starts anywhere at no cost',
+        )
+        headers = {**headers, **file_headers(plan, span)}
+        work = max(reading.size, reading.discarded, reading.memory if reading.on_cpu else 0)
+        if work <= _LIGHT_BYTES and reading.on_cpu and not heavy:
+            return Response(b"".join(reading), status, headers)
+        lease.take(self.memory[reading.device], reading.memory)
+        if work <= _ONE_BLOCK and len(plan.parts) <= 1024:
+            lease.take(self._answers, reading.size)
+            return Response(await asyncio.to_thread(_in_one, reading), status, headers)
+        lease.take(self.streams, 1)
+        if not reading.on_cpu:
+            await asyncio.to_thread(reading.claim)
+        return BlockStream(reading, status, headers)
+
+    async def _run(self, heavy: bool, work: Callable[[], T]) -> T:
+        if heavy:
+            return await asyncio.get_running_loop().run_in_executor(self._planners, work)
+        return work()
+
+
+def _in_one(reading: "Reading") -> bytes:
+    reading.claim()
+    return b"".join(reading)
+
+
+def file_headers(plan: Plan, span: range) -> dict[str, str]:
+    seed = plan.seed
+    return {
+        "Content-Type": "application/octet-stream",
+        "Content-Length": str(len(span)),
+        "ETag": f'"{plan.etag}"',
+        "Tensorwell-Device": plan.request.device,
+        **({} if seed is None else {"Tensorwell-Seed": str(seed)}),
+    }

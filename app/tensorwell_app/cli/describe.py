@@ -1,0 +1,108 @@
+"""`tensorwell plan`, `inspect` and `dtypes`, which describe things without torch."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from tensorwell.locations import LocalFile
+from tensorwell_app.cli.inputs import (
+    Commands,
+    UsageError,
+    add_command,
+    add_json,
+    add_server,
+    add_spec,
+    client_for,
+    read_document,
+    read_spec,
+)
+from tensorwell_app.cli.terminal import human_size, print_json, print_table, printable
+from tensorwell_app.settings import Settings
+from tensorwell_schemas.devices import Host
+from tensorwell_schemas.dtypes import DType
+from tensorwell_schemas.plan import make_plan
+from tensorwell_schemas.responses import DTypeInfo, FilePlan
+from tensorwell_schemas.spellings import parse_dtype
+
+
+def register(commands: Commands) -> None:
+    plan = add_command(commands, "plan", _plan)
+    add_spec(plan)
+    add_server(plan)
+    inspect = add_command(commands, "inspect", _inspect)
+    inspect.add_argument("file", metavar="FILE", help="a safetensors file")
+    dtypes = add_command(commands, "dtypes", _dtypes)
+    dtypes.add_argument("name", metavar="NAME", nargs="?", help="any spelling, such as numpy:i8")
+    for parser in (plan, inspect, dtypes):
+        add_json(parser)
+
+
+def _plan(arguments: argparse.Namespace) -> None:
+    """Show what a request's file would hold."""
+    if arguments.server:
+        with client_for(arguments.server) as client:
+            plan = client.plan(read_document(arguments.spec)).model_dump(mode="json")
+    else:
+        plan = _offline_plan(arguments.spec)
+    if arguments.json:
+        print_json(plan)
+    else:
+        _print_tensors(plan["tensors"], plan["size"])
+
+
+def _offline_plan(path: str) -> dict[str, Any]:
+    """Without torch there is no asking the machine, so a named device is taken on trust."""
+    request = read_spec(path)
+    named = "cuda:0" if request.device == "cuda" else request.device
+    plan = make_plan(request, Host({"cpu": "", named: ""}), Settings().limits)
+    described = FilePlan.of(plan, None).model_dump(mode="json")
+    # Only the machine that will run torch's generator knows the ETag.
+    return {**described, "etag": None} if request.uses_torch_generator else described
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    """Show what a safetensors file holds, from its header."""
+    file = LocalFile(arguments.file)
+    contents = file.contents()
+    tensors = [
+        {
+            **{key: value for key, value in entry._asdict().items() if value is not None},
+            "offset": contents.data_start + entry.offset,
+            "length": entry.length,
+        }
+        for entry in contents.entries
+    ]
+    if arguments.json:
+        print_json({"size": file.size, "metadata": contents.metadata, "tensors": tensors})
+        return
+    _print_tensors(tensors, file.size)
+    for key, value in contents.metadata.items():
+        print(printable(f"{key}: {value}"))
+
+
+def _print_tensors(tensors: Sequence[dict[str, Any]], size: int) -> None:
+    rows = ((t["name"], t["dtype"], list(t["shape"]), t["offset"], t["length"]) for t in tensors)
+    print_table(["name", "dtype", "shape", "offset", "bytes"], rows)
+    print(f"\n{len(tensors):,} tensor{'s' * (len(tensors) != 1)}, {human_size(size)}")
+
+
+def _dtypes(arguments: argparse.Namespace) -> None:
+    """List the dtypes, or show one with its name in each library."""
+    try:
+        chosen = list(DType) if arguments.name is None else [parse_dtype(arguments.name)]
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    infos = [DTypeInfo.of(dtype) for dtype in chosen]
+    if arguments.json:
+        dumped = [info.model_dump(mode="json") for info in infos]
+        print_json(dumped if arguments.name is None else dumped[0])
+        return
+    rows = (
+        (i.name, i.byte_length, i.kind, i.carrier.tag, i.limits.min, i.limits.max) for i in infos
+    )
+    print_table(["name", "bytes", "kind", "stored as", "min", "max"], rows)
+    if arguments.name is not None:
+        print()
+        print_table(
+            ["dialect", "spellings"], ((d, " ".join(s)) for d, s in infos[0].spellings.items())
+        )

@@ -1,0 +1,49 @@
+"""Block memory that is reused, but never while anything can still read it."""
+
+import mmap
+import weakref
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Buffer = NDArray[np.uint8]
+
+HOST_BLOCK_BYTES = 2 * 2**20
+_SMALL = 64 * 1024
+
+
+class Pool:
+    """Lends views of its buffers. A buffer comes back when the last reference to its view dies.
+
+    A transport that has not yet sent a block holds such a reference, so no caller has to know
+    when sending ends.
+    """
+
+    def __init__(self, size: int, spare: int, buffers: Iterable[Buffer] = ()) -> None:
+        self._size = size
+        self._idle = deque(buffers, maxlen=spare)
+
+    def lend_idle(self, size: int) -> Buffer | None:
+        try:
+            return self._lease(self._idle.pop(), size)
+        except IndexError:
+            return None
+
+    def lend(self, size: int) -> Buffer:
+        if not _SMALL < size <= self._size:
+            return np.empty(size, np.uint8)
+        if (idle := self.lend_idle(size)) is not None:
+            return idle
+        # Mapped rather than allocated, so that a surplus buffer goes back to the system.
+        pages = mmap.mmap(-1, self._size, access=mmap.ACCESS_COPY)
+        return self._lease(np.frombuffer(pages, np.uint8), size)
+
+    def _lease(self, buffer: Buffer, size: int) -> Buffer:
+        view = buffer[:size]
+        weakref.finalize(view, self._idle.append, buffer)
+        return view
+
+
+host_pool = Pool(HOST_BLOCK_BYTES + 8, spare=8)

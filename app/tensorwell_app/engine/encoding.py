@@ -1,0 +1,58 @@
+"""From the numbers that an op yields to the bytes that a dtype stores."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from tensorwell_schemas.dtypes import DType
+from tensorwell_schemas.formats import FloatFormat, IntFormat
+from tensorwell_schemas.spec import Spec
+
+TORCH: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.value) for dtype in DType}
+# Moving bits as plain integers works for every dtype, on every device, and never touches a NaN.
+WORDS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def wrapped(value: int, bits: int = 64) -> int:
+    """The signed integer with the same low bits."""
+    half = 1 << bits - 1
+    return (value + half) % (2 * half) - half
+
+
+def store(numbers: Tensor, spec: Spec, out: Tensor) -> None:
+    """Write flat `numbers` into the bytes `out`: one for each element, or both halves of each."""
+    dtype = spec.element
+    computed, width = dtype.computed_as, dtype.number.bits // 8
+    if isinstance(computed.number, FloatFormat) and computed.number.bits < 64:
+        numbers = numbers if numbers.dtype == TORCH[computed] else numbers.to(torch.float32)
+    if spec.quantization:
+        # A divisor on the device: given a Python number, CUDA multiplies by its reciprocal.
+        scale = numbers.new_full((1,), float(spec.quantization.scale), dtype=torch.float64)
+        numbers = numbers.to(torch.float64).div_(scale).round_().add_(spec.quantization.zero_point)
+        numbers = numbers.clamp_(dtype.number.min, dtype.number.max).to(torch.int64)
+    target = out.view(WORDS[width] if isinstance(dtype.number, IntFormat) else TORCH[computed])
+    if len(target) > len(numbers):
+        target = target.zero_()[::2]
+    target.copy_(numbers)
+
+
+def literals(values: Sequence[complex], spec: Spec) -> Tensor:
+    """The stored form of checked values, on the CPU: a row of words for each."""
+    dtype = spec.element
+    number, word = dtype.computed_as.number, WORDS[dtype.number.bits // 8]
+    reals = [value.real for value in values]
+    if dtype.is_complex:
+        reals = [half for value in values for half in (value.real, value.imag)]
+    out = torch.empty(len(reals), dtype=word)
+    if isinstance(number, IntFormat):
+        numbers = torch.tensor([wrapped(int(real)) for real in reals], dtype=torch.int64)
+    else:
+        # Large values are rounded here: once for an integer, and never to infinity by a cast.
+        exact = min(2**53, number.max)
+        rounded = [number.nearest(real) if abs(real) > exact else real for real in reals]
+        numbers = torch.tensor(rounded, dtype=torch.float64)
+    store(numbers, spec, out.view(torch.uint8))
+    if isinstance(dtype.number, FloatFormat):
+        out.masked_fill_(numbers.isnan(), wrapped(dtype.number.nan_bits, dtype.number.bits))
+    return out.view(-1, dtype.lanes)

@@ -1,0 +1,133 @@
+"""The asyncio client."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any, Self
+
+import httpx
+
+from tensorwell import wire
+from tensorwell.blueprints import Blueprint, Request, RequestLike, document_of
+from tensorwell.files import StrPath, replacing, require_space, settle
+from tensorwell.sinks import Scatter, Writable, shares_of, tensors_for
+from tensorwell.tensors import Tensor, Tensors
+from tensorwell.transfer import TRANSIENT, Transfer
+from tensorwell.wire import Answer, Plan, Progress
+from tensorwell_schemas.responses import ServerInfo
+
+
+class AsyncClient:
+    """`Client` for asyncio, with the same arguments and methods."""
+
+    def __init__(
+        self,
+        url: str = wire.DEFAULT_URL,
+        *,
+        api_key: str | None = None,
+        timeout: float | None = wire.DEFAULT_TIMEOUT,
+        retries: int = wire.DEFAULT_RETRIES,
+        verify: ssl.SSLContext | bool = True,
+    ) -> None:
+        self._http = httpx.AsyncClient(verify=verify, **wire.http_options(url, api_key, timeout))
+        self._retries = retries
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def info(self) -> ServerInfo:
+        return await self._ask(ServerInfo, {"method": "GET", "url": "/v1/info"})
+
+    async def plan(self, request: RequestLike) -> Plan:
+        return await self._ask(Plan, wire.posting("/v1/plan", document_of(request)))
+
+    async def fetch(
+        self, request: RequestLike, *, max_bytes: int = wire.DEFAULT_MAX_BYTES
+    ) -> Tensors:
+        transfer, data = Transfer(document_of(request), self._retries), bytearray()
+        async with aclosing(self._chunks(transfer)) as chunks:
+            async for chunk in chunks:
+                transfer.check_size(max_bytes)
+                data += chunk
+        return tensors_for(request, data)
+
+    async def tensor(self, blueprint: Blueprint, **settings: Any) -> Tensor:
+        return (await self.fetch(Request({"tensor": blueprint}, **settings)))["tensor"]
+
+    async def stream(
+        self, request: RequestLike, sink: Writable, *, progress: Progress | None = None
+    ) -> int:
+        transfer = Transfer(document_of(request), self._retries)
+        async with aclosing(self._chunks(transfer)) as chunks:
+            async for chunk in chunks:
+                sink.write(chunk)
+                if progress:
+                    progress(transfer.position, transfer.stop)
+        return transfer.stop
+
+    def read(
+        self, plan: Plan, start: int = 0, stop: int | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        stop = plan.size if stop is None else stop
+        return self._chunks(Transfer.of_range(plan, start, stop, self._retries))
+
+    async def save(
+        self,
+        request: RequestLike,
+        path: StrPath,
+        *,
+        connections: int = 1,
+        progress: Progress | None = None,
+    ) -> Plan:
+        plan = await self.plan(request)
+        require_space(path, plan.size)
+        with replacing(path) as file:
+            scatter = Scatter(file, plan.size, progress)
+
+            async def download(share: range) -> None:
+                position = share.start
+                async with aclosing(self.read(plan, share.start, share.stop)) as chunks:
+                    async for chunk in chunks:
+                        position += scatter.write(position, chunk)
+
+            shares = shares_of(plan, connections if file.seekable() else 1)
+            try:
+                async with asyncio.TaskGroup() as group:
+                    for share in shares:
+                        group.create_task(download(share))
+            except ExceptionGroup as failures:
+                raise failures.exceptions[0] from None
+            # Waiting for the disk here leaves nothing to block the loop when the file closes.
+            await asyncio.to_thread(settle, file)
+        return plan
+
+    async def _ask(self, model: type[Answer], arguments: dict[str, Any]) -> Answer:
+        retries = wire.Retries(self._retries)
+        while True:
+            try:
+                return wire.parsed(model, await self._http.request(**arguments))
+            except TRANSIENT as error:
+                await asyncio.sleep(retries.delay_after(error))
+
+    async def _chunks(self, transfer: Transfer) -> AsyncGenerator[bytes, None]:
+        while not transfer.done:
+            try:
+                async with self._http.stream(**transfer.request()) as response:
+                    if not response.is_success:
+                        await response.aread()
+                        raise wire.refusal(response)
+                    transfer.accept(response)
+                    async for chunk in response.aiter_raw():
+                        yield transfer.take(chunk)
+                        if transfer.has_surplus(response):
+                            break
+                    transfer.ended()
+            except TRANSIENT as error:
+                await asyncio.sleep(transfer.delay_after(error))

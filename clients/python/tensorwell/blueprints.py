@@ -1,0 +1,79 @@
+"""A tensor's description before it has a name, and the request that names it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from tensorwell.errors import translated
+from tensorwell_schemas.parsing import validate_request
+
+
+class Placement(TypedDict, total=False):
+    """torch's arguments for a tensor in this process. They apply in `Tensor.torch`."""
+
+    device: Any
+    requires_grad: bool
+    pin_memory: bool
+    memory_format: Any
+    layout: Any
+    out: Any
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What a builder such as `randn` returns."""
+
+    fields: Mapping[str, Any]
+    placement: Placement
+
+
+class Request:
+    """Named blueprints, in the order in which they draw. It is checked as it is built.
+
+    `device` is where the server computes. A builder's `device` is where the result is put.
+    """
+
+    def __init__(
+        self,
+        tensors: Mapping[str, Blueprint],
+        *,
+        seed: int | None = None,
+        rng: str | None = None,
+        device: object = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
+        document = {
+            "seed": plain(seed),
+            "rng": rng,
+            "device": device if device is None or isinstance(device, int) else str(device),
+            "metadata": None if metadata is None else dict(metadata),
+            "tensors": [{"name": name, **made.fields} for name, made in tensors.items()],
+        }
+        with translated():
+            self._checked = validate_request(document)
+        self._placements = {name: made.placement for name, made in tensors.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The request as JSON data, with every dtype spelled out."""
+        return self._checked.model_dump(mode="json", exclude_none=True)
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), ensure_ascii=False)
+
+    def placement_of(self, name: str) -> Placement:
+        """For a tensor of the file, which may be a part."""
+        return self._placements.get(name, self._placements.get(name.rpartition(".")[0], {}))
+
+
+RequestLike = Request | Mapping[str, Any]
+"""A Request, or the JSON data of one, which is sent as it is."""
+
+
+def document_of(request: RequestLike) -> dict[str, Any]:
+    return request.to_dict() if isinstance(request, Request) else dict(request)
+
+
+def plain(value: Any) -> Any:
+    """Python's own numbers and lists for NumPy's and torch's."""
+    return value.tolist() if hasattr(value, "tolist") else value

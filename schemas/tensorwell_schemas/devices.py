@@ -1,0 +1,53 @@
+"""Device names, and which real device a name means on a given host."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import PlainValidator, WithJsonSchema
+
+from tensorwell_schemas.errors import DeviceUnavailable, Fault, shown
+from tensorwell_schemas.numbers import integer
+
+_NAMES = ["default", "cuda_if_available", "cpu", "cuda"]
+# Parsed here because torch keeps the index in a byte, and reads cuda:256 as cuda:0.
+_INDEXED = re.compile(r"(?:cuda:)?([0-9]{1,20})")
+
+
+def parse_device(value: object) -> str:
+    word = value.strip().lower() if isinstance(value, str) else str(integer(value))
+    if word in _NAMES or word == "cpu:0":
+        return word.removesuffix(":0")
+    if indexed := _INDEXED.fullmatch(word):
+        return f"cuda:{int(indexed[1])}"
+    raise ValueError(f"unknown device {shown(value)}; use {', '.join(_NAMES)}, cuda:N or N")
+
+
+Device = Annotated[
+    str,
+    PlainValidator(parse_device),
+    WithJsonSchema(
+        {"anyOf": [{"type": "string", "examples": _NAMES}, {"type": "integer", "minimum": 0}]}
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Host:
+    """The machine that a plan is for."""
+
+    devices: Mapping[str, str]
+    """From `cpu` and each `cuda:N` to all that torch's random stream depends on there."""
+    default: str = "cuda_if_available"
+
+    def resolve(self, device: str) -> str:
+        if device == "default":
+            device = self.default
+        if device in ("default", "cuda_if_available"):
+            return "cuda:0" if "cuda:0" in self.devices else "cpu"
+        exact = "cuda:0" if device == "cuda" else device
+        if exact not in self.devices:
+            detail = f"there is no {device} here; use {', '.join(self.devices)} or default"
+            raise DeviceUnavailable(detail, [Fault("/device", detail)])
+        return exact

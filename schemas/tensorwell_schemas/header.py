@@ -1,0 +1,55 @@
+"""Writing a safetensors header. The reference writer needs all the data, and shuffles metadata."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from tensorwell_schemas.dtypes import DType
+
+DTYPES_KEY = "tensorwell.dtypes"
+SEED_KEY = "tensorwell.seed"
+RNG_KEY = "tensorwell.rng"
+
+compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class Entry(NamedTuple):
+    """One tensor of a file, with its true dtype and shape rather than its carrier's."""
+
+    name: str
+    dtype: DType
+    shape: tuple[int, ...]
+    offset: int
+    """From the start of the data."""
+    scale: float | None = None
+    zero_point: int | None = None
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.shape) * self.dtype.byte_length
+
+
+def write_header(entries: Iterable[Entry], metadata: Mapping[str, str]) -> bytes:
+    """Everything before the data: the length, the JSON and its padding."""
+    tensors: dict[str, object] = {}
+    carried: dict[str, object] = {}
+    for entry in entries:
+        dtype = entry.dtype
+        tensors[entry.name] = {
+            "dtype": dtype.tag,
+            "shape": dtype.carried_shape(entry.shape),
+            "data_offsets": (entry.offset, entry.offset + entry.length),
+        }
+        if dtype.is_quantized:
+            carried[entry.name] = {
+                "dtype": dtype,
+                "scale": entry.scale,
+                "zero_point": entry.zero_point,
+            }
+        elif dtype.is_carried:
+            carried[entry.name] = {"dtype": dtype}
+    notes = {"format": "pt", **metadata, **({DTYPES_KEY: compact(carried)} if carried else {})}
+    text = compact({"__metadata__": dict(sorted(notes.items())), **tensors}).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text

@@ -1,0 +1,126 @@
+"""Random ops."""
+
+import math
+from typing import Literal
+
+from tensorwell_schemas.dtypes import DType
+from tensorwell_schemas.errors import FieldError, shown
+from tensorwell_schemas.fitting import check_has_zero, check_value, signed_float
+from tensorwell_schemas.formats import FloatFormat
+from tensorwell_schemas.numbers import Count, Finite, Seed, WideInteger
+from tensorwell_schemas.spec import Reshapable, Shaped, Spec
+
+
+class Draw(Spec):
+    """An op that uses a generator."""
+
+    seed: Seed | None = None
+    """Gives this tensor a generator of its own, and leaves the request's alone."""
+
+    def _check_exact(self, first: int, last: int, field: str) -> None:
+        dtype = self.element
+        check_has_zero(self.op, dtype)
+        exact = dtype.computed_as.number.holds_integers(first, last)
+        if exact and self.quantization:
+            per_unit, zero = 1 / self.quantization.scale, self.quantization.zero_point
+            exact = per_unit.is_integer() and dtype.number.holds_integers(
+                first * int(per_unit) + zero, last * int(per_unit) + zero
+            )
+        if not exact:
+            detail = (
+                f"{self.op} can give any integer from {shown(first)} to {shown(last)}, "
+                f"and {dtype} does not hold them all exactly; use a wider dtype"
+            )
+            raise FieldError(detail, field)
+
+
+class Rand(Draw, Shaped):
+    """Uniform from `low` up to `high`, as `uniform_(low, high)`."""
+
+    op: Literal["rand"]
+    low: Finite = 0
+    """The least value."""
+    high: Finite = 1
+    """The upper bound, never reached."""
+
+    @property
+    def number(self) -> FloatFormat:
+        return signed_float(self.op, self.element)
+
+    @property
+    def rounded_bounds(self) -> tuple[float, float]:
+        number = self.number
+        return number.nearest(float(self.low)), number.nearest(float(self.high))
+
+    def check(self) -> None:
+        low, high = self.rounded_bounds
+        check_value(float(self.low), self.element, "low")
+        check_value(float(self.high), self.element, "high")
+        if low >= high:
+            detail = f"high must be above low, but in {self.element} they are {high} and {low}"
+            raise FieldError(detail, "high")
+        if high - low > self.number.max:
+            raise FieldError(f"high - low overflows {self.element}; narrow the bounds", "high")
+
+
+class Randn(Draw, Shaped):
+    """Normally distributed, as `normal_(mean, std)`."""
+
+    op: Literal["randn"]
+    mean: Finite = 0
+    """The mean."""
+    std: Finite = 1
+    """The standard deviation."""
+
+    @property
+    def component_std(self) -> float:
+        """As in torch, the two halves of a complex value share the variance."""
+        return self.std / math.sqrt(2) if self.element.is_complex else float(self.std)
+
+    def check(self) -> None:
+        number = signed_float(self.op, self.element)
+        if self.std < 0:
+            raise FieldError(f"std cannot be negative, but is {shown(self.std)}", "std")
+        if math.isinf(number.nearest(abs(self.mean) + 10.0 * self.std)):
+            detail = f"|mean| + 10 * std must fit {self.element}, which ends at {number.max:g}"
+            raise FieldError(detail, "mean" if abs(self.mean) > number.max else "std")
+
+
+class Randint(Draw, Shaped):
+    """Uniform integers from `low` up to `high`."""
+
+    op: Literal["randint"]
+    low: WideInteger = 0
+    """The least value."""
+    high: WideInteger
+    """One more than the greatest value."""
+
+    def usual_dtype(self) -> DType:
+        return DType.INT64
+
+    def check(self) -> None:
+        if self.low >= self.high:
+            raise FieldError(f"high must be above low, which is {shown(self.low)}", "high")
+        if self.low < -(2**63) or self.high > 2**64:
+            raise FieldError("randint draws from -2^63 up to 2^64", "high")
+        below = self.low < self.element.computed_as.number.min
+        self._check_exact(self.low, self.high - 1, "low" if below else "high")
+
+
+class Randperm(Draw, Reshapable):
+    """The integers from 0 up to `n`, in random order."""
+
+    op: Literal["randperm"]
+    n: Count
+    """How many integers."""
+
+    @property
+    def length(self) -> int:
+        return self.n
+
+    def usual_dtype(self) -> DType:
+        return DType.INT64
+
+    def check(self) -> None:
+        # An n past 2^63 is left to the size limits, which name the real trouble.
+        self._check_exact(0, min(max(self.n, 1), 2**63) - 1, "n")

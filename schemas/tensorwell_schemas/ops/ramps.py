@@ -1,0 +1,115 @@
+"""Evenly spaced values. They are defined here because torch's change with the CPU."""
+
+import math
+from typing import Literal, NamedTuple
+
+from tensorwell_schemas.dtypes import DType
+from tensorwell_schemas.errors import FieldError, shown
+from tensorwell_schemas.fitting import check_value
+from tensorwell_schemas.formats import DOUBLE
+from tensorwell_schemas.numbers import Count, Finite, whole
+from tensorwell_schemas.spec import Reshapable
+
+
+class Line(NamedTuple):
+    """Element i is start + i * step, and the final one is `last`: all ints or all floats."""
+
+    start: float
+    step: float
+    last: float
+
+
+class Ramp(Reshapable):
+    """An op whose elements lie on a line."""
+
+    def line(self) -> Line:
+        """Defined for one element or more."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        if self.length:
+            line = self.line()
+            check_value(line.start, self.element, "start")
+            check_value(line.last, self.element, "end")
+
+    def _whole(self, value: float, field: str) -> int:
+        try:
+            return whole(value)
+        except ValueError as error:
+            raise FieldError(f"{error}, so {self.op} cannot be {self.element}", field) from None
+
+
+def _distance(start: float, end: float) -> float:
+    distance = float(end) - float(start)
+    if math.isinf(distance):
+        raise FieldError("end - start overflows a double", "end")
+    return distance
+
+
+class Arange(Ramp):
+    """From `start` up to `end`, which is left out, in steps of `step`."""
+
+    op: Literal["arange"]
+    start: Finite = 0
+    """The first value."""
+    end: Finite
+    """Where to stop, not included."""
+    step: Finite = 1
+    """The distance between values."""
+
+    @property
+    def _integers(self) -> bool:
+        return all(isinstance(number, int) for number in (self.start, self.end, self.step))
+
+    @property
+    def length(self) -> int:
+        if self.step == 0:
+            raise FieldError("step cannot be 0", "step")
+        if self.end != self.start and (self.end > self.start) != (self.step > 0):
+            detail = f"a step of {shown(self.step)} leads away from end; change its sign"
+            raise FieldError(detail, "step")
+        if self._integers:
+            return int(-((self.start - self.end) // self.step))
+        steps = _distance(self.start, self.end) / self.step
+        return math.ceil(min(max(steps, 0), DOUBLE.max))
+
+    def usual_dtype(self) -> DType:
+        return DType.INT64 if self._integers else DType.FLOAT32
+
+    def line(self) -> Line:
+        steps = self.length - 1
+        if not (self._integers or self.element.is_integral):
+            return Line(float(self.start), float(self.step), steps * float(self.step) + self.start)
+        start = self._whole(self.start, "start")
+        step = self._whole(self.step, "step") if steps else 0
+        low, high = sorted((start, start + steps * step))
+        if not any(t.number.holds_integers(low, high) for t in (DType.INT64, DType.UINT64)):
+            detail = "these integers pass 64 bits; for a float dtype, write end as a decimal"
+            raise FieldError(detail, "end")
+        return Line(start, step, start + steps * step)
+
+
+class Linspace(Ramp):
+    """`steps` evenly spaced values from `start` to `end`, both included."""
+
+    op: Literal["linspace"]
+    start: Finite
+    """The first value."""
+    end: Finite
+    """The last value."""
+    steps: Count
+    """How many values."""
+
+    @property
+    def length(self) -> int:
+        return self.steps
+
+    def line(self) -> Line:
+        gaps, last = (self.steps - 1, self.end) if self.steps > 1 else (1, self.start)
+        if not self.element.is_integral:
+            return Line(float(self.start), _distance(self.start, last) / gaps, float(last))
+        start, last = self._whole(self.start, "start"), self._whole(last, "end")
+        if (last - start) % gaps:
+            detail = f"the step is not whole, so linspace cannot be {self.element}"
+            raise FieldError(detail, "steps")
+        return Line(start, (last - start) // gaps, last)

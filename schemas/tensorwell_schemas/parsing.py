@@ -1,0 +1,125 @@
+"""From bytes to a Request, or to a refusal that points at the fault."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from tensorwell_schemas.errors import (
+    MAX_FAULTS,
+    Fault,
+    FieldError,
+    InvalidRequest,
+    MalformedJson,
+    pointer,
+    shown,
+)
+from tensorwell_schemas.limits import Limits, enforce_body, enforce_tensors
+from tensorwell_schemas.numbers import decimal
+from tensorwell_schemas.ops import AnyOp
+from tensorwell_schemas.request import Request, TensorSpec
+
+_SPEC: TypeAdapter[AnyOp] = TypeAdapter(TensorSpec)
+_LOOKAHEAD = 1000
+_MESSAGES = {
+    "missing": "this field is required",
+    "model_type": "expected an object, in { }",
+    "model_attributes_type": "expected an object, in { }",
+    "union_tag_not_found": "expected an object, in { }",
+    "dict_type": "expected an object, in { }",
+    "list_type": "expected a list, in [ ]",
+    "too_short": "give at least one tensor",
+}
+
+
+def parse_request(body: bytes, limits: Limits) -> Request:
+    enforce_body(len(body), limits)
+    data = load_json(body)
+    _count_tensors(data, limits)
+    return validate_request(data)
+
+
+def load_json(body: bytes) -> Any:
+    try:
+        return json.loads(body, parse_float=decimal, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise MalformedJson(_syntax_error(error)) from None
+    except UnicodeDecodeError as error:
+        line = body.count(b"\n", 0, error.start) + 1
+        raise MalformedJson(f"line {line}: this is not Unicode text; save it as UTF-8") from None
+    except RecursionError:
+        raise MalformedJson("the JSON is nested past the parser's limit; flatten it") from None
+    except ValueError:
+        raise InvalidRequest.of(
+            Fault("", "an integer is so long that it overflows a double")
+        ) from None
+
+
+def validate_request(data: object) -> Request:
+    try:
+        return Request.model_validate(data)
+    except ValidationError as error:
+        faults = list(_faults(error))
+        # Pydantic stops at the first bad tensor, which bounds its work. Look a little further.
+        places = (entry["loc"] for entry in error.errors(include_input=False))
+        failed = [int(at[1]) for at in places if len(at) > 1 and at[0] == "tensors"]
+    if failed and isinstance(data, dict):
+        after = failed[0] + 1
+        for index, spec in enumerate(data["tensors"][after : after + _LOOKAHEAD], after):
+            if len(faults) >= MAX_FAULTS:
+                break
+            try:
+                _SPEC.validate_python(spec)
+            except ValidationError as error:
+                faults.extend(_faults(error, "tensors", index))
+    raise InvalidRequest.of(*faults)
+
+
+def _faults(error: ValidationError, *prefix: str | int) -> Iterator[Fault]:
+    for entry in error.errors(include_url=False, include_input=False):
+        path = [*prefix, *entry["loc"]]
+        if path[:1] == ["tensors"]:
+            del path[2:3]  # The union's tag is no part of the document.
+        cause = entry.get("ctx", {}).get("error")
+        if isinstance(cause, FieldError):
+            path.extend(cause.path)
+        detail = str(cause) if cause else _MESSAGES.get(entry["type"], entry["msg"])
+        yield Fault(pointer(*path), detail)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise MalformedJson(f"the key {shown(key)} appears twice in one object; remove one")
+    return fields
+
+
+def _syntax_error(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+    if not after:
+        cause = "the text ends early" if before else "the text is empty"
+    elif before.endswith(",") and after[0] in "]}":
+        cause = "remove the comma before this bracket"
+    elif after[0] in "/#":
+        cause = "JSON has no comments"
+    elif after[0] in "'\N{LEFT DOUBLE QUOTATION MARK}":
+        cause = 'JSON strings take plain double quotes (")'
+    return f"not valid JSON at line {error.lineno}, column {error.colno}: {cause}"
+
+
+def _count_tensors(data: object, limits: Limits) -> None:
+    """Refuse overlong lists by their length, before their items are validated."""
+    tensors = data.get("tensors") if isinstance(data, dict) else None
+    if not isinstance(tensors, list):
+        return
+    enforce_tensors(len(tensors), limits)
+    for index, spec in enumerate(tensors):
+        split = spec.get("split") if isinstance(spec, dict) else None
+        if isinstance(split, dict) and split.get("take") is None:
+            for way in ("indices", "lengths"):
+                if isinstance(split.get(way), list):
+                    enforce_tensors(len(split[way]), limits, f"/tensors/{index}/split/{way}")

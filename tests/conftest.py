@@ -1,0 +1,29 @@
+import pytest
+
+import tensorwell
+from tests.support.server import running
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def server():
+    with running() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def http(server):
+    return server.http
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with tensorwell.Client(server.url) as connected:
+        yield connected

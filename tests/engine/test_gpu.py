@@ -1,0 +1,86 @@
+"""`pytest -m gpu`. These need torch and pydantic, but no server."""
+
+import random
+
+import pytest
+import torch
+
+from tensorwell_app.engine import Reading
+from tensorwell_schemas.errors import Busy
+from tests.support.files import GPU_HOST, one, opened, plan_of, read
+from tests.support.oracle import expected
+from tests.support.requests import random_request
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.filterwarnings("ignore:ComplexHalf support is experimental"),
+]
+SHAPE = [2003, 3001]
+COUNT = SHAPE[0] * SHAPE[1]
+COLUMNS = {"sections": 3, "dim": 1}
+
+
+def on(device, request, block_bytes=0):
+    return read(plan_of({**request, "device": device}, GPU_HOST), block_bytes=block_bytes)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_requests_equal_plain_torch_on_cuda(seed):
+    rng = random.Random(seed)
+    for _ in range(20):
+        request = random_request(rng)
+        file = on("cuda", request, rng.choice([0, 100, 4096]))
+        assert opened(file) == expected(request, "cuda"), request
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"op": "rand", "dtype": "float32"},
+        {"op": "randn", "dtype": "bfloat16", "std": 0.02},
+        {"op": "randint", "dtype": "int32", "high": 2**30},
+        {"op": "randperm", "dtype": "int64", "n": COUNT},
+    ],
+    ids=lambda fields: fields["op"],
+)
+def test_large_draws_equal_plain_torch_on_cuda(fields):
+    first = {"name": "a", "shape": SHAPE, **fields}
+    request = {"seed": 42, "tensors": [first, {**first, "name": "b", "split": COLUMNS}]}
+    assert opened(on("cuda", request)) == expected(request, "cuda")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "float8_e4m3fn", "qint8"])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"op": "full", "fill_value": 0.3},
+        {"op": "triu", "diagonal": 3},
+        {"op": "linspace", "start": -7, "end": 11.1, "steps": COUNT},
+        {"op": "arange", "end": (COUNT - 0.5) * 1e-5, "step": 1e-5},
+    ],
+    ids=lambda fields: fields["op"],
+)
+def test_computed_ops_are_the_same_as_on_the_cpu(fields, dtype):
+    rule = {"scale": 0.1} if dtype == "qint8" else None
+    request = one(shape=SHAPE, dtype=dtype, quantization=rule, split=COLUMNS, **fields)
+    assert on("cuda", request) == on("cpu", request)
+
+
+def test_the_work_is_done_on_the_gpu():
+    torch.cuda.reset_peak_memory_stats()
+    on("cuda", one("arange", end=COUNT))
+    assert torch.cuda.max_memory_allocated() >= 8 * 2**20
+
+
+def test_held_blocks_outlast_the_pinned_pool():
+    request = one("arange", end=2**25)
+    plan = plan_of({**request, "device": "cuda"}, GPU_HOST)
+    assert b"".join(list(Reading(plan, 0, plan.size))) == on("cpu", request)
+
+
+def test_running_out_of_gpu_memory_is_busy_and_leaves_the_device_usable():
+    everything = torch.cuda.get_device_properties(0).total_memory
+    plan = plan_of({**one("rand", shape=[everything // 4]), "device": "cuda"}, GPU_HOST)
+    with pytest.raises(Busy):
+        Reading(plan, 0, plan.size).claim()
+    assert on("cuda", one("ones", shape=[4])) == on("cpu", one("ones", shape=[4]))

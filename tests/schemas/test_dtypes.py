@@ -1,0 +1,86 @@
+import math
+import random
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+
+from tensorwell_schemas.dtypes import DType, Kind
+from tensorwell_schemas.spellings import parse_dtype
+from tests.support.oracle import INTEGERS, TAGS
+
+FLOATS = [dtype for dtype in DType if dtype.kind is Kind.FLOAT]
+
+
+def test_the_table_agrees_with_torch():
+    assert {dtype.value: dtype.tag for dtype in DType} == TAGS
+    for dtype in DType:
+        theirs = getattr(torch, dtype)
+        assert (dtype.byte_length, dtype.is_complex) == (theirs.itemsize, theirs.is_complex)
+        assert dtype.is_integral == (dtype in INTEGERS)
+        assert all(getattr(torch, alias) is theirs for alias in dtype.dialects["torch"])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_float_limits_agree_with_torch(dtype):
+    theirs = torch.finfo(getattr(torch, dtype))
+    assert (dtype.number.min, dtype.number.max) == (theirs.min, theirs.max)
+    assert dtype.number.smallest_normal == theirs.smallest_normal
+
+
+def test_numpy_reads_every_numpy_spelling_alike():
+    for dtype in DType:
+        assert all(np.dtype(word).name == dtype for word in dtype.dialects.get("numpy", ()))
+
+
+@pytest.mark.parametrize("dtype", [d for d in FLOATS if d.number.has_sign and d.byte_length < 8])
+def test_rounding_agrees_with_numpy_and_ml_dtypes(dtype):
+    theirs, number = getattr(ml_dtypes, dtype, None) or getattr(np, dtype), dtype.number
+    rng = random.Random(0)
+    for _ in range(2000):
+        value = (
+            rng.randint(-4096, 4096) / 4096 * 2.0 ** rng.randint(-number.bias - 9, number.bias - 1)
+        )
+        rounded = np.float32(value).astype(theirs)
+        assert number.nearest(value) == float(rounded)
+        assert number.below(float(rounded)) == float(np.nextafter(rounded, theirs(-number.max)))
+    assert math.isinf(number.nearest(number.max * 1.2))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "name"),
+    [
+        ("half", "float16"), ("long", "int64"), (" Torch.Float32 ", "float32"),
+        ("ComplexHalf", "complex32"), ("BF16", "bfloat16"), ("fp64", "float64"), ("I8", "int8"),
+        ("numpy:i8", "int64"), ("numpy:<f8", "float64"), ("c10:Byte", "uint8"),
+        ("FLOAT32", "float32"), ("numpy:byte", "int8"),
+        ("onnx:16", "bfloat16"), ("triton:TYPE_FP16", "float16"), ("dlpack:4,16", "bfloat16"),
+        ("default", "float32"), ("F8_E4M3", "float8_e4m3fn"), ("numpy:float", "float64"),
+    ],
+)  # fmt: skip
+def test_a_spelling_means(spelling, name):
+    assert parse_dtype(spelling) == name
+
+
+def test_every_listed_spelling_leads_back_to_its_dtype():
+    for dtype in DType:
+        for dialect, words in dtype.dialects.items():
+            assert {parse_dtype(f"{dialect}:{word}") for word in words} == {dtype}
+
+
+@pytest.mark.parametrize(
+    ("spelling", "advice"),
+    [
+        ("byte", r"c10:byte \(uint8\) or numpy:byte \(int8\)"),
+        ("char", r"c10:char \(int8\)"),
+        ("f8", r"numpy:f8 \(float64\) or float8_e4m3fn"),
+        ("flaot32", "did you mean 'float32'"),
+        ("jax:f32", "unknown dialect"),
+        ("onnx:8", "onnx has no dtype"),
+        (16, "a dtype is a name"),
+    ],
+)
+def test_an_unclear_spelling_is_refused_with_advice(spelling, advice):
+    with pytest.raises(ValueError, match=advice):
+        parse_dtype(spelling)

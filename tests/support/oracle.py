@@ -1,0 +1,120 @@
+"""What a request should give, from plain torch calls on whole tensors. It shares no engine code."""
+
+import math
+
+import torch
+
+TAGS = {
+    "bool": "BOOL", "uint8": "U8", "uint16": "U16", "uint32": "U32", "uint64": "U64",
+    "int8": "I8", "int16": "I16", "int32": "I32", "int64": "I64",
+    "float16": "F16", "bfloat16": "BF16", "float32": "F32", "float64": "F64",
+    "float8_e4m3fn": "F8_E4M3", "float8_e4m3fnuz": "F8_E4M3FNUZ", "float8_e5m2": "F8_E5M2",
+    "float8_e5m2fnuz": "F8_E5M2FNUZ", "float8_e8m0fnu": "F8_E8M0",
+    "complex32": "F16", "complex64": "C64", "complex128": "F64",
+    "qint8": "I8", "quint8": "U8", "qint32": "I32",
+}  # fmt: skip
+INTEGERS = [name for name in TAGS if name == "bool" or name.startswith(("int", "uint"))]
+
+
+def expected(request, device="cpu", draw=None):
+    """`draw` stands in for torch's generator: it takes a spec and gives its tensor."""
+    shared = torch.Generator(device).manual_seed(int(request.get("seed", 0)))
+    tensors = {}
+    for spec in request["tensors"]:
+        if not spec["op"].startswith("rand"):
+            tensor = _computed(spec)
+        elif draw:
+            tensor = draw(spec)
+        elif "seed" in spec:
+            tensor = _drawn(spec, torch.Generator(device).manual_seed(int(spec["seed"]))).cpu()
+        else:
+            tensor = _drawn(spec, shared).cpu()
+        tensor = _stored(tensor.reshape(spec.get("shape", tensor.shape)), spec)
+        tensors |= {name: _listed(part, spec["dtype"]) for name, part in _parts(tensor, spec)}
+    return tensors
+
+
+def _computed(spec):
+    op, shape, name = spec["op"], spec.get("shape"), spec["dtype"]
+    wide = torch.complex128 if "complex" in name else torch.float64
+    if op in ("zeros", "empty", "ones", "full"):
+        value = spec.get("fill_value", int(op == "ones"))
+        return torch.full(shape, _scalar(value), dtype=wide)
+    if op == "values":
+        return torch.tensor([_scalar(value) for value in spec["values"]], dtype=wide)
+    if op == "eye":
+        return torch.eye(spec["n"], spec.get("m", spec["n"]), dtype=wide)
+    if op in ("tril", "triu"):
+        filled = torch.full(shape, _scalar(spec.get("fill_value", 1)), dtype=wide)
+        return getattr(torch, op)(filled, spec.get("diagonal", 0))
+    start, end = spec.get("start", 0), spec["end"]
+    if op == "arange":
+        step = spec.get("step", 1)
+        line = [start + i * step for i in range(math.ceil((end - start) / step))]
+    else:
+        gaps = spec["steps"] - 1
+        line = [start + i * ((end - start) / gaps) for i in range(gaps)]
+        line = [*line, end if gaps else start][: spec["steps"]]
+    return torch.tensor(line, dtype=torch.float64)
+
+
+def _scalar(value):
+    return complex(value["re"], value["im"]) if isinstance(value, dict) else value
+
+
+def _drawn(spec, generator):
+    op, name = spec["op"], spec["dtype"]
+    widened = name.startswith(("float8", "q"))
+    options = {"device": generator.device, "generator": generator}
+    if op == "randperm":
+        return torch.randperm(spec["n"], **options)
+    if op == "randint":
+        dtype = torch.int64 if widened or "complex" in name else getattr(torch, name)
+        return torch.randint(
+            spec.get("low", 0), spec["high"], spec["shape"], dtype=dtype, **options
+        )
+    dtype = torch.float32 if widened else getattr(torch, name)
+    tensor = torch.empty(spec["shape"], dtype=dtype, device=generator.device)
+    if op == "randn":
+        return tensor.normal_(spec.get("mean", 0), spec.get("std", 1), generator=generator)
+    tensor.uniform_(spec.get("low", 0), spec.get("high", 1), generator=generator)
+    if name.startswith("float8"):
+        narrow = getattr(torch, name)
+        every = torch.arange(256, dtype=torch.uint8).view(narrow).float()
+        high = torch.tensor(float(spec.get("high", 1))).to(narrow).float()
+        tensor.clamp_(max=every[every < high].max().item())
+    return tensor
+
+
+def _stored(tensor, spec):
+    name = spec["dtype"]
+    if name.startswith("q"):
+        dtype, rule = getattr(torch, name[1:]), spec["quantization"]
+        steps = torch.round(tensor.float().double() / rule["scale"]) + rule.get("zero_point", 0)
+        return steps.clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max).to(dtype)
+    dtype = getattr(torch, name)
+    if tensor.dtype != dtype and name not in (*INTEGERS, "float64", "complex128"):
+        tensor = tensor.to(torch.complex64 if tensor.is_complex() else torch.float32)
+    return tensor.to(dtype)
+
+
+def _parts(tensor, spec):
+    if not (split := spec.get("split")):
+        return [(spec["name"], tensor)]
+    dim = split.get("dim", 0)
+    if "chunks" in split:
+        parts = torch.chunk(tensor, split["chunks"], dim)
+    elif "size" in split or "lengths" in split:
+        parts = torch.split(tensor, split.get("size", split.get("lengths")), dim)
+    else:
+        parts = torch.tensor_split(tensor, split.get("sections", split.get("indices")), dim)
+    if "take" in split:
+        return [(spec["name"], parts[split["take"]])]
+    return [(f"{spec['name']}.{number}", part) for number, part in enumerate(parts)]
+
+
+def _listed(tensor, name):
+    shape = [*tensor.shape, 2] if name in ("complex32", "complex128") else list(tensor.shape)
+    flat = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.reshape(-1))
+    data = flat.view(torch.uint8).numpy().tobytes() if tensor.numel() else b""
+    return {"tag": TAGS[name], "shape": shape, "hex": data.hex()}
