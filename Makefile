@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/installed
 
-.PHONY: serve test test-packaging lint format generate constraints
+.PHONY: serve test test-packaging bench lint format generate constraints
 
 serve: $(VENV)
 	$(BIN)/tensorwell serve $(ARGS)
@@ -12,6 +12,9 @@ test: $(VENV)
 
 test-packaging: $(VENV)
 	$(BIN)/pytest -q -m packaging
+
+bench: $(VENV)
+	$(BIN)/python -m benchmarks.server $(ARGS)
 
 lint: $(VENV)
 	$(BIN)/ruff check .

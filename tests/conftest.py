@@ -27,3 +27,10 @@ def http(server):
 def client(server):
     with tensorwell.Client(server.url) as connected:
         yield connected
+
+
+@pytest.fixture(scope="session")
+def unlike_server():
+    """A replica whose CPU seems to differ, so that torch's generator may give other bytes."""
+    with running(env={"ATEN_CPU_CAPABILITY": "default"}) as started:
+        yield started

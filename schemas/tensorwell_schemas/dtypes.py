@@ -1,6 +1,7 @@
 """The one dtype table. Every other list of dtypes, in any language, is generated from it."""
 
 from enum import StrEnum
+from functools import cached_property
 
 from tensorwell_schemas.formats import DOUBLE, HALF, SINGLE, FloatFormat, IntFormat
 
@@ -153,43 +154,43 @@ class DType(StrEnum):
         tch="QInt32", torsh="QInt32", hasktorch="QInt32", executorch_java="QINT32")
     # fmt: on
 
-    @property
+    @cached_property
     def component(self) -> "DType":
         """The plain dtype of each stored number: half of a complex, a quantised value's integer."""
         return DType[self._component.upper()]
 
-    @property
+    @cached_property
     def lanes(self) -> int:
         """Numbers in one element."""
         return 2 if self.is_complex else 1
 
-    @property
+    @cached_property
     def byte_length(self) -> int:
         return self.number.bits // 8 * self.lanes
 
-    @property
+    @cached_property
     def is_integral(self) -> bool:
         return self.kind in (Kind.BOOL, Kind.INTEGER)
 
-    @property
+    @cached_property
     def is_complex(self) -> bool:
         return self.kind is Kind.COMPLEX
 
-    @property
+    @cached_property
     def is_quantized(self) -> bool:
         return self.kind is Kind.QUANTIZED
 
-    @property
+    @cached_property
     def is_carried(self) -> bool:
         """Whether safetensors lacks a tag for it, so that it travels as its component."""
         return "safetensors" not in self.dialects
 
-    @property
+    @cached_property
     def tag(self) -> str:
         """The safetensors tag that it travels under."""
         return (self.component if self.is_carried else self).dialects["safetensors"][0]
 
-    @property
+    @cached_property
     def computed_as(self) -> "DType":
         """The dtype of each number that an op yields, before any quantisation."""
         return DType.FLOAT32 if self.is_quantized else self.component

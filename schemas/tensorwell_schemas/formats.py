@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,19 @@ class FloatFormat:
     has_sign: bool = True
     """False where every value is a positive power of two, so there is no zero either."""
 
-    @property
+    @cached_property
     def bits(self) -> int:
         return self.has_sign + self.exponent_bits + self.mantissa_bits
 
-    @property
+    @cached_property
     def precision(self) -> int:
         return self.mantissa_bits + 1
 
-    @property
+    @cached_property
     def smallest_normal(self) -> float:
         return 2.0 ** (self.has_sign - self.bias)
 
-    @property
+    @cached_property
     def min(self) -> float:
         return -self.max if self.has_sign else self.smallest_normal
 

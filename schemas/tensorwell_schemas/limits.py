@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tensorwell_schemas.errors import Fault, TooLarge, shown
+from tensorwell_schemas.errors import Fault, TooLarge
 
 # What safetensors readers can open. These are not settings.
 MAX_RANK = 32
@@ -26,8 +26,8 @@ def enforce(what: str, amount: int, limit: int, name: str, remedy: str, at: str 
         raise TooLarge(detail, [Fault(at, detail)] if at else [])
 
 
-def enforce_rank(rank: int, name: object, at: str) -> None:
-    enforce(f"rank of {shown(name)}", rank, MAX_RANK, "max_rank", "merge some dimensions", at)
+def enforce_rank(rank: int, at: str = "") -> None:
+    enforce("rank", rank, MAX_RANK, "max_rank", "merge some dimensions", at)
 
 
 def enforce_tensors(count: int, limits: Limits, at: str = "/tensors") -> None:

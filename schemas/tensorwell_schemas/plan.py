@@ -73,7 +73,8 @@ class Part(NamedTuple):
 class Plan:
     request: Request
     """Resolved: planning it again gives this plan."""
-    asked_device: str
+    asked: Request
+    """As it was before its seed and device were resolved."""
     header: bytes
     parts: list[Part]
     """In the order of the file's data."""
@@ -107,9 +108,8 @@ def measure(request: Request, limits: Limits) -> Extent:
     for index, spec in enumerate(request.tensors):
         at, dims, split = f"/tensors/{index}", spec.dims, spec.split
         carried = spec.element.carried_shape(dims)
-        enforce_rank(len(carried), spec.name, at)
-        what = f"product of the non-zero dimensions of {shown(spec.name)}"
-        product = math.prod(filter(None, carried))
+        enforce_rank(len(carried), at)
+        what, product = "product of the non-zero dimensions", math.prod(filter(None, carried))
         enforce(what, product, MAX_ELEMENTS, "max_elements", "use a smaller shape", at)
         count = split.count(dims[split.dim]) if split and split.take is None else 1
         parts += count
@@ -127,6 +127,11 @@ def measure(request: Request, limits: Limits) -> Extent:
 
 def make_plan(request: Request, host: Host, limits: Limits) -> Plan:
     measure(request, limits)
+    return plan_measured(request, host)
+
+
+def plan_measured(request: Request, host: Host) -> Plan:
+    """For a request that `measure` has passed."""
     resolved = _resolve(request, host)
     parts = list(_lay_out(resolved))
     _check_names(parts)
@@ -134,7 +139,7 @@ def make_plan(request: Request, host: Host, limits: Limits) -> Plan:
     _enforce_header(len(header) - 8)
     last = parts[-1].entry
     size = len(header) + last.offset + last.length
-    return Plan(resolved, request.device, header, parts, size, _etag(resolved, host))
+    return Plan(resolved, request, header, parts, size, _etag(resolved, host))
 
 
 def _enforce_header(size: int) -> None:

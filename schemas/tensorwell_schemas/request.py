@@ -1,7 +1,7 @@
 """A request: the tensors of one file."""
 
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -68,16 +68,16 @@ class Request(Model):
     tensors: Annotated[list[TensorSpec], Field(fail_fast=True, min_length=1)]
     """The tensors, in the order in which they draw from a shared generator."""
 
-    @property
+    @cached_property
     def draws(self) -> list[Draw]:
         return [spec for spec in self.tensors if isinstance(spec, Draw)]
 
-    @property
+    @cached_property
     def uses_seed(self) -> bool:
         """Whether any tensor needs the request's seed."""
         return any(spec.seed is None for spec in self.draws)
 
-    @property
+    @cached_property
     def uses_torch_generator(self) -> bool:
         return self.rng is Rng.TORCH and bool(self.draws)
 

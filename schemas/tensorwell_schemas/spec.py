@@ -32,7 +32,7 @@ def _name(value: object) -> str:
 
 def _low_rank(value: object) -> object:
     if isinstance(value, list):
-        enforce_rank(len(value), "shape", "")
+        enforce_rank(len(value))
     return value
 
 

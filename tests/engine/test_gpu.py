@@ -66,6 +66,30 @@ def test_computed_ops_are_the_same_as_on_the_cpu(fields, dtype):
     assert on("cuda", request) == on("cpu", request)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_random_portable_requests_are_the_same_as_on_the_cpu(seed):
+    rng = random.Random(seed)
+    for _ in range(10):
+        request = random_request(rng, rng="portable")
+        assert on("cuda", request) == on("cpu", request), request
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *({"op": "rand", "low": -3, "high": 0.7, "dtype": d} for d in ("f32", "f64", "bf16")),
+        *({"op": "randn", "mean": 1, "std": 0.02, "dtype": d} for d in ("f32", "f64", "f16")),
+        {"op": "randint", "high": 50257},
+        {"op": "randint", "low": -5, "high": 2**63},
+        {"op": "randperm", "n": COUNT},
+    ],
+    ids=str,
+)
+def test_large_portable_draws_are_the_same_as_on_the_cpu(fields):
+    request = {"rng": "portable", "seed": 7, **one(shape=SHAPE, split=COLUMNS, **fields)}
+    assert on("cuda", request) == on("cpu", request)
+
+
 def test_the_work_is_done_on_the_gpu():
     torch.cuda.reset_peak_memory_stats()
     on("cuda", one("arange", end=COUNT))

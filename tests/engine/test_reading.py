@@ -12,11 +12,12 @@ from tests.support.requests import random_request
 MIB = 2**20
 
 
+@pytest.mark.parametrize("generator", ["torch", "portable"])
 @pytest.mark.parametrize("seed", range(10))
-def test_any_range_is_that_slice_of_the_file(seed):
+def test_any_range_is_that_slice_of_the_file(seed, generator):
     rng = random.Random(seed)
     for _ in range(10):
-        request = random_request(rng)
+        request = random_request(rng, rng=generator)
         plan = plan_of(request)
         file = read(plan)
         assert len(file) == plan.size

@@ -65,6 +65,7 @@ def test_tensors_are_aligned_and_a_resolved_request_plans_to_the_same_file(seed)
         ({**RAND, "seed": 1, "device": 0}, "cuda:0"),
         ({**RAND, "device": " CPU:0"}, "cpu"),
         (one("ones", shape=[2]), "cuda:0"),
+        ({**RAND, "seed": 1, "rng": "portable"}, "cuda:0"),
     ],
 )
 def test_a_seed_keeps_torchs_generator_on_the_cpu_unless_a_device_is_named(request_, device):

@@ -17,7 +17,7 @@ def has_meaning(op, dtype):
     return not (op in ("rand", "randn") and dtype in INTEGERS)
 
 
-def random_request(rng, **fields):
+def random_request(rng, /, **fields):
     specs = []
     while len(specs) < rng.randint(1, 8):
         op, dtype = rng.choice(OPS + OPS[-4:] * 2), rng.choice(list(TAGS))

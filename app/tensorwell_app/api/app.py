@@ -26,13 +26,11 @@ def described_app() -> FastAPI:
         title="Tensorwell",
         version=__version__,
         description="Describe tensors in JSON, and get them from PyTorch as one safetensors file.",
+        routes=[*v1.routes, *probes.routes],  # Included routers would be matched twice.
         redoc_url=None,
         redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.include_router(v1)
-    app.include_router(probes)
     app.openapi = cache(lambda: exact_document(app))  # type: ignore[method-assign]
 
     @app.get("/openapi-3.0.json", include_in_schema=False)

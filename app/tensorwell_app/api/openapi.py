@@ -60,6 +60,23 @@ REQUEST_BODY = {
         "content": {"application/json": {"schema": reference("Request"), "examples": _EXAMPLES}},
     }
 }
+# Declared here and read by hand: FastAPI's own parsing was a sixth of a small request's time.
+RESUME_PARAMETERS = {
+    "parameters": [
+        {
+            "name": "offset",
+            "in": "query",
+            "description": "Leave out this many bytes from the start. Needs `etag`.",
+            "schema": {"type": "integer", "minimum": 0},
+        },
+        {
+            "name": "etag",
+            "in": "query",
+            "description": "Refuse unless the file has this ETag.",
+            "schema": {"type": "string"},
+        },
+    ]
+}
 FILE = {
     "description": "A safetensors file",
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},

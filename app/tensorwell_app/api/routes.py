@@ -1,12 +1,14 @@
 """The routes. Each is a thin adapter over the Service."""
 
+from operator import attrgetter
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Header, Path, Request, Response
 
-from tensorwell_app.api.openapi import FILE, REQUEST_BODY, json_response
+from tensorwell_app.api.openapi import FILE, REQUEST_BODY, RESUME_PARAMETERS, json_response
 from tensorwell_app.api.problems import documented
-from tensorwell_app.api.service import Service, lease_of
+from tensorwell_app.api.ranges import Conditions, from_offset
+from tensorwell_app.api.service import Service, file_headers, lease_of
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import NotFound
 from tensorwell_schemas.request import request_schema
@@ -22,8 +24,18 @@ _PLANNING = (
     "busy",
 )
 
-v1 = APIRouter(prefix="/v1")
-probes = APIRouter(tags=["operation"])
+_LINK = "/files/{token}.safetensors"
+_LINK_RESPONSES: dict[int | str, dict[str, Any]] = {
+    200: FILE,
+    206: {**FILE, "description": "One range of the file"},
+    304: {"description": "If-None-Match matched"},
+    **documented(
+        *_PLANNING, "not_found", "file_changed", "precondition_failed", "range_not_satisfiable"
+    ),
+}
+
+v1 = APIRouter(prefix="/v1", generate_unique_id_function=attrgetter("name"))
+probes = APIRouter(tags=["operation"], generate_unique_id_function=attrgetter("name"))
 
 
 def _service(request: Request) -> Service:
@@ -35,14 +47,14 @@ def _service(request: Request) -> Service:
     "/tensors",
     tags=["tensors"],
     response_class=Response,
-    responses={200: FILE, **documented(*_PLANNING)},
-    openapi_extra=REQUEST_BODY,
+    responses={200: FILE, **documented(*_PLANNING, "file_changed", "range_not_satisfiable")},
+    openapi_extra={**REQUEST_BODY, **RESUME_PARAMETERS},
 )
 async def make_tensors(request: Request) -> Response:
     """Make the tensors, and stream them as one safetensors file."""
     service, lease = _service(request), lease_of(request)
     plan = await service.plan(await service.body(request), lease)
-    return await service.send(plan, range(plan.size), lease, 200, {})
+    return await service.send(plan, from_offset(plan, request.query_params), lease, 200, {})
 
 
 @v1.post(
@@ -56,6 +68,26 @@ async def plan_tensors(request: Request) -> Response:
     """Say what the file would hold, without making anything."""
     service, lease = _service(request), lease_of(request)
     return await service.describe(await service.plan(await service.body(request), lease), lease)
+
+
+@v1.head(
+    _LINK, name="head_file", tags=["files"], response_class=Response, responses=_LINK_RESPONSES
+)
+@v1.get(_LINK, tags=["files"], response_class=Response, responses=_LINK_RESPONSES)
+async def get_file(
+    request: Request,
+    token: Annotated[str, Path(description="From a plan's `url`.")],
+    conditions: Annotated[Conditions, Header()],
+) -> Response:
+    """The file that a plan's `url` names, or one range of it."""
+    service, lease = _service(request), lease_of(request)
+    plan = await service.plan_link(token, lease)
+    status, span, headers = conditions.select(plan, ranges=request.method == "GET")
+    if status == 304:
+        return Response(None, status, headers)
+    if request.method == "HEAD":
+        return Response(None, status, {**headers, **file_headers(plan, span)})
+    return await service.send(plan, span, lease, status, headers)
 
 
 @v1.get("/dtypes", tags=["reference"], responses=documented())

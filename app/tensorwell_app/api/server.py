@@ -23,6 +23,8 @@ def serve(settings: Settings, engine: "Engine") -> None:
         ws="none",
         lifespan="off",
         server_header=False,
+        access_log=False,
+        proxy_headers=False,
     )
     gc.freeze()  # A full collection would otherwise walk all of torch while requests wait.
     uvicorn.Server(config).run()

@@ -21,8 +21,9 @@ from tensorwell_schemas.limits import (
     enforce_body,
     memory_limit_name,
 )
+from tensorwell_schemas.links import Link, url_of
 from tensorwell_schemas.parsing import parse_request
-from tensorwell_schemas.plan import Plan, make_plan, measure
+from tensorwell_schemas.plan import Plan, measure, plan_measured
 from tensorwell_schemas.responses import FilePlan, ServerInfo
 from tensorwell_schemas.version import __version__
 
@@ -103,11 +104,17 @@ class Service:
         parts, header = await self._run(heavy, lambda: measure(request, self.limits))
         if heavy := heavy or parts > _LIGHT_PARTS:
             lease.take(self.memory["cpu"], parts * _PER_PART + header * _PER_HEADER_BYTE)
-        return await self._run(heavy, lambda: make_plan(request, self.engine.host, self.limits))
+        return await self._run(heavy, lambda: plan_measured(request, self.engine.host))
+
+    async def plan_link(self, token: str, lease: Lease) -> Plan:
+        link = Link.parse(token)
+        plan = await self.plan(link.body(self.limits), lease)
+        plan.require_etag(link.etag)
+        return plan
 
     async def describe(self, plan: Plan, lease: Lease) -> Response:
         heavy = lease.holds(self.memory["cpu"])
-        text = await self._run(heavy, lambda: FilePlan.of(plan, None).model_dump_json())
+        text = await self._run(heavy, lambda: FilePlan.of(plan, url_of(plan)).model_dump_json())
         return Response(text, media_type="application/json")
 
     async def send(

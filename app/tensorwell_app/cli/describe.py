@@ -20,6 +20,7 @@ from tensorwell_app.cli.terminal import human_size, print_json, print_table, pri
 from tensorwell_app.settings import Settings
 from tensorwell_schemas.devices import Host
 from tensorwell_schemas.dtypes import DType
+from tensorwell_schemas.links import url_of
 from tensorwell_schemas.plan import make_plan
 from tensorwell_schemas.responses import DTypeInfo, FilePlan
 from tensorwell_schemas.spellings import parse_dtype
@@ -55,9 +56,9 @@ def _offline_plan(path: str) -> dict[str, Any]:
     request = read_spec(path)
     named = "cuda:0" if request.device == "cuda" else request.device
     plan = make_plan(request, Host({"cpu": "", named: ""}), Settings().limits)
-    described = FilePlan.of(plan, None).model_dump(mode="json")
+    described = FilePlan.of(plan, url_of(plan)).model_dump(mode="json")
     # Only the machine that will run torch's generator knows the ETag.
-    return {**described, "etag": None} if request.uses_torch_generator else described
+    return {**described, "etag": None, "url": None} if request.uses_torch_generator else described
 
 
 def _inspect(arguments: argparse.Namespace) -> None:

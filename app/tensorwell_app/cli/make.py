@@ -11,6 +11,7 @@ from tensorwell_app.cli.inputs import (
     add_server,
     add_spec,
     maker_for,
+    positive,
     read_document,
 )
 from tensorwell_app.cli.terminal import human_size, printable, progress_bar
@@ -21,6 +22,13 @@ def register(commands: Commands) -> None:
     add_spec(parser)
     parser.add_argument("-o", "--output", metavar="FILE", required=True, help="the file to write")
     add_server(parser)
+    parser.add_argument(
+        "--connections",
+        metavar="N",
+        type=positive,
+        default=1,
+        help="with --server: download in N ranges at once",
+    )
 
 
 def _make(arguments: argparse.Namespace) -> None:
@@ -28,7 +36,7 @@ def _make(arguments: argparse.Namespace) -> None:
     document, path = read_document(arguments.spec), arguments.output
     with maker_for(arguments.server) as maker, progress_bar() as progress:
         if isinstance(maker, Client):
-            plan = maker.save(document, path, progress=progress)
+            plan = maker.save(document, path, connections=arguments.connections, progress=progress)
         else:
             plan, done = maker.plan(document), 0
             require_space(path, plan.size)

@@ -20,6 +20,12 @@ def wrapped(value: int, bits: int = 64) -> int:
     return (value + half) % (2 * half) - half
 
 
+def unwrapped(integers: Tensor, greatest: int, spec: Spec) -> Tensor:
+    """Wrapped int64 values, read as unsigned where a float dtype needs their true size."""
+    unsigned = greatest >= 2**63 and not spec.element.is_integral
+    return integers.view(torch.uint64) if unsigned else integers
+
+
 def store(numbers: Tensor, spec: Spec, out: Tensor) -> None:
     """Write flat `numbers` into the bytes `out`: one for each element, or both halves of each."""
     dtype = spec.element

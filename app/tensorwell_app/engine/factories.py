@@ -6,7 +6,7 @@ from functools import singledispatch
 import torch
 from torch import Tensor
 
-from tensorwell_app.engine.encoding import literals, store, wrapped
+from tensorwell_app.engine.encoding import literals, store, unwrapped, wrapped
 from tensorwell_app.engine.sources import Source, gather, grain, in_grains, indices
 from tensorwell_schemas.ops import Empty, Eye, Full, Ones, Ramp, Tril, Triu, Values, Zeros
 from tensorwell_schemas.plan import Patch
@@ -63,8 +63,7 @@ def _ramp(spec: Ramp, device: torch.device) -> Source:
         if isinstance(start, int):
             # Arithmetic that wraps is exact here, because every result fits 64 bits.
             numbers = numbers.mul_(wrapped(int(step))).add_(wrapped(start))
-            if max(start, last) >= 2**63 and not spec.element.is_integral:
-                numbers = numbers.view(torch.uint64)
+            numbers = unwrapped(numbers, max(start, int(last)), spec)
         else:
             # Two operations, so that no device fuses them and rounds once.
             numbers = numbers.to(torch.float64).mul_(step).add_(start)

@@ -11,6 +11,7 @@ from tensorwell_schemas.devices import Host
 from tensorwell_schemas.limits import Limits, enforce, memory_limit_name
 from tensorwell_schemas.parsing import validate_request
 from tensorwell_schemas.plan import Plan, make_plan
+from tensorwell_schemas.request import Rng
 
 
 class Engine:
@@ -40,11 +41,12 @@ class Engine:
         return reading
 
     def prove(self, device: str) -> None:
-        """Make a tensor on the device, and raise if it cannot."""
+        """Make a tensor with each generator, compiling what that needs. Raises if it cannot."""
         spec = {"name": "proof", "op": "rand", "shape": [16]}
-        request = validate_request({"device": device, "tensors": [spec]})
-        plan = make_plan(request, self.host, Limits())
-        b"".join(Reading(plan, 0, plan.size))
+        for rng in Rng:
+            request = validate_request({"rng": rng, "device": device, "tensors": [spec]})
+            plan = make_plan(request, self.host, Limits())
+            b"".join(Reading(plan, 0, plan.size))
 
     def prepare_to_serve(self) -> None:
         # Blocks are small and each stream has a thread, so torch's own pool would only contend.

@@ -12,6 +12,7 @@ from torch import Tensor
 from tensorwell_app.engine.blocks import Block, blocks_of, spans_of
 from tensorwell_app.engine.factories import Constant, factory
 from tensorwell_app.engine.outlets import Pending, outlet_for
+from tensorwell_app.engine.portable import portable
 from tensorwell_app.engine.replay import Replay, Visit
 from tensorwell_app.engine.sources import Source
 from tensorwell_schemas.ops import Draw
@@ -37,7 +38,7 @@ class Reading:
         self.size = stop - start
         self.device = plan.request.device
         self.on_cpu = self.device == "cpu"
-        self._specs = plan.request.tensors
+        self._specs, self._seed = plan.request.tensors, plan.request.seed or 0
         self._device = torch.device(self.device)
         self._outlet = outlet_for(self._device)
         self._block_bytes = block_bytes or self._outlet.block_bytes
@@ -111,10 +112,12 @@ class Reading:
         if self._open is None or self._open[0] != index:
             self._open = None  # Frees one whole tensor before the next is made.
             spec = self._specs[index]
-            if self._replay and isinstance(spec, Draw):
+            if not isinstance(spec, Draw):
+                self._open = index, factory(spec, self._device)
+            elif self._replay:
                 self._open = index, self._replay.source(index)
             else:
-                self._open = index, factory(spec, self._device)
+                self._open = index, portable(spec, self._seed, self._device)
         return self._open[1]
 
     def _visits(self) -> Iterator[Visit]:
