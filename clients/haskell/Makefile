@@ -1,0 +1,61 @@
+BUILD := $(CURDIR)/build
+PACKAGES := aeson half hspec http-client-tls QuickCheck vector async network
+CODE := $(shell find src test driver example -name '*.hs')
+
+# Where the system has every package, as Debian can, an empty configuration keeps cabal off the
+# network. Anywhere else, cabal runs as its user has set it up.
+INSTALLED := $(shell ghc-pkg list --global --simple-output --names-only)
+ifeq ($(filter-out $(INSTALLED),$(PACKAGES)),)
+export CABAL_DIR := $(BUILD)/cabal
+export CABAL_CONFIG := $(CABAL_DIR)/config
+OFFLINE := --offline
+endif
+
+OPTIONS := -v1 $(OFFLINE) --builddir=$(BUILD)/dist
+GHC := cabal exec $(OPTIONS) -v0 -- ghc -v0 -XHaskell2010
+LINK := $(GHC) -threaded -package tensorwell
+
+.PHONY: library suite test lint format driver program example docs clean
+# Two cabal processes cannot share a build folder.
+.NOTPARALLEL:
+
+library: $(CABAL_CONFIG)
+	cabal build $(OPTIONS) lib:tensorwell
+
+suite: $(CABAL_CONFIG)
+	cabal build $(OPTIONS) test:spec
+
+test: suite example
+	cabal run $(OPTIONS) -v0 test:spec
+	cd $(BUILD) && ./example "$$TENSORWELL_TEST_URL"
+
+lint: suite
+	ormolu --mode check $(CODE)
+	hlint $(CODE)
+	$(GHC) -fno-code -Wall -Werror -isrc -itest test/Main.hs
+	$(GHC) -fno-code -Wall -Werror -idriver driver/Main.hs
+	$(GHC) -fno-code -Wall -Werror example/Main.hs
+
+format:
+	ormolu --mode inplace $(CODE)
+
+driver: library
+	$(LINK) -idriver -outputdir $(BUILD)/objects/driver -o $(BUILD)/driver driver/Main.hs
+
+example: library
+	$(LINK) -outputdir $(BUILD)/objects/example -o $(BUILD)/example example/Main.hs
+
+program: library
+	@test -n "$(SOURCE)" -a -n "$(OUTPUT)" || \
+		{ echo "usage: make program SOURCE=/abs/Main.hs OUTPUT=/abs/exe" >&2; exit 2; }
+	objects=$$(mktemp -d) && trap 'rm -rf "$$objects"' EXIT && \
+		$(LINK) -outputdir "$$objects" -o "$(OUTPUT)" "$(SOURCE)"
+
+docs: $(CABAL_CONFIG)
+	cabal haddock -v1 $(OFFLINE) --builddir=$(BUILD)/docs --disable-optimization lib:tensorwell
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/cabal/config:
+	mkdir -p $(@D) && touch $@

@@ -1,0 +1,67 @@
+{-# LANGUAGE LambdaCase #-}
+{-# LANGUAGE OverloadedStrings #-}
+
+-- | Lets the conformance suite and the benchmark drive the client. Not part of the library.
+module Main (main) where
+
+import Control.Exception (displayException, handle)
+import Control.Monad (unless)
+import Data.Aeson
+import qualified Data.Aeson.Key as Key
+import Data.Aeson.Types (Parser, parseEither)
+import qualified Data.ByteString.Char8 as Chars
+import qualified Data.ByteString.Lazy.Char8 as Lazy
+import Data.Text.Encoding (encodeUtf8)
+import Reencode (reencoded)
+import Resolved (resolvedRequest)
+import System.Environment (getArgs)
+import System.Exit (die)
+import System.IO
+import qualified Tensorwell as T
+
+main :: IO ()
+main = handle (\failure -> die (displayException (failure :: T.TensorwellError))) $ do
+  mapM_ (`hSetBinaryMode` True) [stdin, stdout]
+  hSetEncoding stderr utf8
+  getArgs >>= \case
+    ["conformance", url] -> conformance =<< T.connect url
+    ["download", url, file, out] -> do
+      client <- T.connect url
+      wanted <- parsed resolvedRequest =<< Chars.readFile file
+      case out of
+        "-" -> T.stream client wanted Chars.putStr >> hFlush stdout
+        "null" -> T.stream client wanted (const (pure ()))
+        path -> T.save client wanted path
+    _ -> die "usage: driver conformance URL | driver download URL REQUEST_FILE OUT"
+
+conformance :: T.Client -> IO ()
+conformance client = do
+  ended <- isEOF
+  unless ended $ do
+    wanted <- parsed question =<< Chars.hGetLine stdin
+    answer <- handle (pure . refusal) (contents =<< either (T.fetch client) (T.fetch client) wanted)
+    Lazy.putStrLn (encode answer) >> hFlush stdout
+    conformance client
+
+question :: Value -> Parser (Either T.RawJson T.Request)
+question = withObject "case" $ \o ->
+  o .:? "body" >>= \case
+    Just text -> pure (Left (T.RawJson (encodeUtf8 text)))
+    Nothing -> Right <$> (resolvedRequest =<< o .: "request")
+
+contents :: T.Tensors -> IO Value
+contents tensors = do
+  entries <- T.orThrow (traverse entry (T.allTensors tensors))
+  pure (object ["tensors" .= object entries])
+  where
+    entry t = do
+      hex <- reencoded t
+      pure (Key.fromText (T.tensorName t), object ["dtype" .= T.dtypeName (T.tensorDType t), "shape" .= T.tensorShape t, "hex" .= hex])
+
+refusal :: T.TensorwellError -> Value
+refusal (T.Refused problem) =
+  object ["status" .= T.problemStatus problem, "code" .= fmap T.errorCodeName (T.problemCode problem)]
+refusal other = object ["error" .= displayException other]
+
+parsed :: (Value -> Parser a) -> Chars.ByteString -> IO a
+parsed parser json = either die pure (parseEither parser =<< eitherDecodeStrict json)

@@ -1,0 +1,128 @@
+{-# LANGUAGE LambdaCase #-}
+{-# LANGUAGE OverloadedStrings #-}
+
+-- | One download, across as many connections as it takes.
+module Tensorwell.Transfer (IsRequest, RawJson (..), Progress (..), requestBytes, transfer) where
+
+import Control.Exception (throwIO)
+import Control.Monad (forM_, unless, when)
+import Data.Aeson (Object, Value (..), decodeStrict', encode, toJSON)
+import qualified Data.Aeson.KeyMap as KeyMap
+import Data.ByteString (ByteString)
+import qualified Data.ByteString.Char8 as Chars
+import Data.ByteString.Lazy (toStrict)
+import Data.IORef
+import Data.Maybe (fromMaybe)
+import Data.Text.Encoding (decodeLatin1, encodeUtf8)
+import Network.HTTP.Types (ResponseHeaders)
+import Tensorwell.Config (Client)
+import Tensorwell.Error
+import Tensorwell.Plan (Plan (..))
+import Tensorwell.Request (Request)
+import Tensorwell.Wire
+
+-- | A spec file's bytes, sent exactly as they are: @RawJson \<$> ByteString.readFile path@.
+newtype RawJson = RawJson ByteString
+  deriving (Eq, Show)
+
+-- | Whatever describes a file: a 'Request', t'RawJson' or a 'Plan'.
+class IsRequest r where
+  source :: r -> Source
+
+data Source = Typed Value | Verbatim ByteString | Planned Plan
+
+instance IsRequest Request where source = Typed . toJSON
+
+instance IsRequest RawJson where source (RawJson bytes) = Verbatim bytes
+
+instance IsRequest Plan where source = Planned
+
+requestBytes :: IsRequest r => r -> ByteString
+requestBytes = sourceBytes . source
+
+sourceBytes :: Source -> ByteString
+sourceBytes = \case
+  Typed document -> toStrict (encode document)
+  Verbatim bytes -> bytes
+  Planned planned -> toStrict (encode (planRequest planned))
+
+-- | The bytes so far, and the size of the file.
+data Progress = Progress {progressDone :: !Int, progressTotal :: !Int}
+  deriving (Eq, Show)
+
+-- | What the first answer settled.
+data Download = Download
+  { firstHeaders :: ResponseHeaders,
+    etag :: ByteString,
+    size :: Int,
+    sink :: Progress -> ByteString -> IO ()
+  }
+
+-- | Hand every byte to a sink once, in order. The sink is made when the size is known.
+transfer :: IsRequest r => Client -> r -> (Int -> IO (Progress -> ByteString -> IO ())) -> IO ()
+transfer client wanted open = do
+  started <- newIORef Nothing
+  position <- newIORef 0
+  let begin reply = do
+        (tag, total) <- identify client reply
+        forM_ promised $ \expected -> when (tag /= expected) (throwIO fileChanged)
+        download <- Download (replyHeaders reply) tag total <$> open total
+        writeIORef started (Just download)
+        pump download reply
+      resume download = do
+        done <- readIORef position
+        when (done < size download) $ do
+          body <- pinned client described (firstHeaders download)
+          post client route [("offset", Chars.pack (show done)), ("etag", etag download)] body $ \reply -> do
+            (tag, remaining) <- identify client reply
+            when (tag /= etag download) (throwIO fileChanged)
+            when (remaining /= size download - done) (unexpected client "ignored the offset of a resumed download")
+            pump download reply
+      pump download reply = do
+        chunk <- nextChunk reply
+        done <- (+ Chars.length chunk) <$> readIORef position
+        when (done > size download) (unexpected client "sent more bytes than the file has")
+        if Chars.null chunk
+          then unless (done == size download) (broken client "it closed before the whole file came")
+          else do
+            sink download (Progress done (size download)) chunk
+            writeIORef position done
+            pump download reply
+      arrived = traverse (const (readIORef position)) =<< readIORef started
+  retrying client arrived $
+    maybe (post client route [] (sourceBytes described) begin) resume =<< readIORef started
+  where
+    route = "/v1/tensors"
+    described = source wanted
+    promised = case described of
+      Planned planned -> Just (encodeUtf8 (planETag planned))
+      _ -> Nothing
+
+-- | An answer's unquoted ETag and its length.
+identify :: Client -> Reply -> IO (ByteString, Int)
+identify client (Reply headers _) = case (lookup "ETag" headers, numericHeader "Content-Length" headers) of
+  _ | any (/= "identity") (lookup "Content-Encoding" headers) -> unexpected client "compressed the file, unasked"
+  (Just tag, Just count) -> pure (Chars.filter (/= '"') (fromMaybe tag (Chars.stripPrefix "W/" tag)), count)
+  _ -> unexpected client "sent a file without its ETag or length"
+
+-- | As the server itself refuses, so that callers have one case to handle.
+fileChanged :: TensorwellError
+fileChanged = Refused (Problem 409 (Just FileChanged) "the server now makes other bytes; start again" [] Nothing Nothing)
+
+-- | The request with the seed that the server drew, so that any replica resumes the same file.
+pinned :: Client -> Source -> ResponseHeaders -> IO ByteString
+pinned client described headers = case (header "Tensorwell-Seed", described) of
+  (Just seed, Typed (Object document)) | not (hasSeed document) -> pure (withSeed seed document)
+  -- aeson would rewrite 1.0 and -0.0. A plan holds the same request with its numbers as strings.
+  (Just seed, Verbatim bytes)
+    | not (any hasSeed (decodeStrict' bytes :: Maybe Object)) ->
+      withSeed seed . planRequest <$> postForJson client "/v1/plan" bytes
+  _ -> pure (sourceBytes described)
+  where
+    header name = String . decodeLatin1 <$> lookup name headers
+    hasSeed = any (/= Null) . KeyMap.lookup "seed"
+    withSeed seed = toStrict . encode . KeyMap.insert "seed" seed . withDevice
+    -- A seed would move torch's generator to the CPU, unless the device is named.
+    withDevice document = case header "Tensorwell-Device" of
+      Just device | KeyMap.lookup "rng" document /= Just "portable" -> KeyMap.insert "device" device document
+      _ -> document

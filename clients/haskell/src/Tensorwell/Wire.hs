@@ -1,0 +1,144 @@
+{-# LANGUAGE LambdaCase #-}
+{-# LANGUAGE OverloadedStrings #-}
+
+-- | One HTTP exchange, and whether its failure is worth another.
+module Tensorwell.Wire (Reply (..), post, postForJson, retrying, numericHeader, unexpected, broken) where
+
+import Control.Concurrent (threadDelay)
+import Control.Exception
+import Control.Monad (guard)
+import Data.Aeson (FromJSON, decodeStrict', withObject, (.!=), (.:), (.:?))
+import Data.Aeson.Types (parseMaybe)
+import Data.ByteString (ByteString)
+import qualified Data.ByteString.Char8 as Chars
+import Data.Char (isDigit)
+import Data.Maybe (fromMaybe, isJust)
+import Data.Text (Text)
+import qualified Data.Text as Text
+import Data.Text.Encoding (decodeLatin1)
+import GHC.IO.Exception (IOErrorType (ResourceVanished), ioe_type)
+import qualified Network.HTTP.Client as Http
+import Network.HTTP.Types (HeaderName, ResponseHeaders, SimpleQuery, Status (..), renderSimpleQuery)
+import Tensorwell.Config
+import Tensorwell.Error
+import Tensorwell.Watchdog
+
+-- | A successful answer whose body is still to be read. An empty chunk ends it.
+data Reply = Reply {replyHeaders :: ResponseHeaders, nextChunk :: IO ByteString}
+
+-- | Private to 'retrying', so that nothing that a caller's sink throws is taken for a network fault.
+data Failure = Failure Outlook TensorwellError deriving (Show)
+
+instance Exception Failure
+
+data Outlook
+  = Passing
+  | -- | A server that has never answered is more likely a wrong address than a passing fault.
+    PassingOnceAnswered
+  | Lasting
+  deriving (Eq, Show)
+
+-- | Repeat an attempt until it works. The first action tells how many bytes have arrived, once the
+-- server has answered at all.
+retrying :: Client -> IO (Maybe Int) -> IO a -> IO a
+retrying client position attempt = go 0
+  where
+    go failures = do
+      before <- position
+      try attempt >>= \case
+        Right result -> pure result
+        Left (Failure outlook cause) -> do
+          after <- position
+          let count = if sum after > sum before then 1 else failures + 1
+              hopeful = outlook == Passing || (outlook == PassingOnceAnswered && isJust after)
+          if hopeful && count <= configRetries (clientConfig client)
+            then threadDelay (delay count cause) >> go count
+            else throwIO cause
+    delay _ (Refused Problem {problemRetryAfter = Just seconds}) = min 60 seconds * 1000000
+    delay count _ = min 5000000 (50000 * 2 ^ min 8 count)
+
+-- | One try, for use inside 'retrying'.
+post :: Client -> ByteString -> SimpleQuery -> ByteString -> (Reply -> IO a) -> IO a
+post client@(Client config base manager) route query body use =
+  withWatchdog (configTimeout config) $ \watchdog -> do
+    let network :: IO b -> IO b
+        network action = maybe (throwIO silent) pure =<< watched watchdog (action `catch` translate client)
+    bracket (network (Http.responseOpen message manager)) Http.responseClose $ \response -> do
+      let reply = Reply (Http.responseHeaders response) (network (Http.responseBody response))
+      case Http.responseStatus response of
+        Status 200 _ -> use reply
+        status -> do
+          problem <- problemFrom client status (replyHeaders reply) <$> readUpTo (1024 * 1024) reply
+          throwIO (Failure (if statusCode status `elem` [502, 503, 504] then Passing else Lasting) (Refused problem))
+  where
+    silent = Failure PassingOnceAnswered (TimedOut (origin client <> " was silent for longer than the timeout"))
+    message =
+      base
+        { Http.path = Http.path base <> route,
+          Http.queryString = renderSimpleQuery True query,
+          Http.requestBody = Http.RequestBodyBS body
+        }
+
+-- | One try at a route that answers in JSON.
+postForJson :: FromJSON a => Client -> ByteString -> ByteString -> IO a
+postForJson client route body = post client route [] body $ \reply -> do
+  json <- readUpTo (512 * 1024 * 1024) reply
+  maybe (unexpected client "did not answer as a Tensorwell server does") pure (decodeStrict' json)
+
+readUpTo :: Int -> Reply -> IO ByteString
+readUpTo limit reply = go 0 []
+  where
+    go size chunks = do
+      chunk <- if size < limit then nextChunk reply else pure ""
+      if Chars.null chunk then pure (Chars.concat (reverse chunks)) else go (size + Chars.length chunk) (chunk : chunks)
+
+problemFrom :: Client -> Status -> ResponseHeaders -> ByteString -> Problem
+problemFrom client (Status status phrase) headers body =
+  fromMaybe foreignProblem (parseMaybe ownProblem =<< decodeStrict' body)
+  where
+    wait = numericHeader "Retry-After" headers
+    foreignProblem = Problem status Nothing (origin client <> " answered " <> decodeLatin1 phrase) [] Nothing wait
+    ownProblem = withObject "problem" $ \o -> do
+      code <- errorCodeNamed <$> o .: "code"
+      faults <- traverse fault =<< o .:? "errors" .!= []
+      Problem status (Just code) <$> o .: "detail" <*> pure faults <*> o .:? "request_id" <*> pure wait
+    fault = withObject "fault" $ \o -> Fault <$> o .: "pointer" <*> o .: "detail"
+
+-- | Sockets, TLS and http-client each throw their own types, and only some come wrapped.
+translate :: Client -> SomeException -> IO a
+translate client exception = case (fromException exception, fromException exception) of
+  (Just (SomeAsyncException _), _) -> throwIO exception
+  (_, Just (Http.HttpExceptionRequest _ content)) -> case content of
+    Http.ConnectionFailure cause -> failed PassingOnceAnswered (displayException cause)
+    Http.InternalException cause -> lower cause
+    Http.NoResponseDataReceived -> failed Passing "it closed with no answer"
+    Http.IncompleteHeaders -> failed Passing "it closed within the headers"
+    Http.ResponseBodyTooShort _ _ -> failed Passing "it closed before the whole answer came"
+    _ -> failed PassingOnceAnswered (take 200 (show content))
+  _ -> lower exception
+  where
+    lower cause
+      | fmap ioe_type (fromException cause) == Just ResourceVanished = failed Passing (displayException cause)
+      | otherwise = failed PassingOnceAnswered (displayException cause)
+    failed outlook = throwIO . Failure outlook . connectionFailed client . Text.pack
+
+-- | Fail in a way that is tried again.
+broken :: Client -> Text -> IO a
+broken client = throwIO . Failure Passing . connectionFailed client
+
+connectionFailed :: Client -> Text -> TensorwellError
+connectionFailed client why = ConnectionFailed ("the connection to " <> origin client <> " failed: " <> why)
+
+-- | Fail for good, saying what the server did.
+unexpected :: Client -> Text -> IO a
+unexpected client what = throwIO (UnexpectedResponse (origin client <> " " <> what))
+
+origin :: Client -> Text
+origin Client {clientBase = base} = decodeLatin1 (Http.host base) <> ":" <> shown (Http.port base)
+
+-- | Up to 18 digits, which cannot overflow.
+numericHeader :: HeaderName -> ResponseHeaders -> Maybe Int
+numericHeader name headers = do
+  digits <- Chars.strip <$> lookup name headers
+  guard (Chars.all isDigit digits && Chars.length digits <= 18)
+  fst <$> Chars.readInt digits

@@ -1,0 +1,15 @@
+module Main (main) where
+
+import qualified FaultSpec
+import qualified FileSpec
+import qualified RequestSpec
+import qualified ServerSpec
+import Test.Hspec (describe)
+import Test.Hspec.Runner (Config (configQuickCheckSeed), defaultConfig, hspecWith)
+
+main :: IO ()
+main = hspecWith defaultConfig {configQuickCheckSeed = Just 42} $ do
+  describe "requests and settings" RequestSpec.spec
+  describe "files" FileSpec.spec
+  describe "a real server" ServerSpec.spec
+  describe "a faulty network" FaultSpec.spec

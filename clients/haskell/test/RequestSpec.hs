@@ -1,0 +1,42 @@
+{-# LANGUAGE OverloadedStrings #-}
+
+module RequestSpec (spec) where
+
+import Data.Aeson (toJSON)
+import Data.Complex (Complex ((:+)))
+import Data.Foldable (for_)
+import Data.Proxy (Proxy (..))
+import Expectations
+import qualified Tensorwell as T
+import Test.Hspec
+
+spec :: Spec
+spec = do
+  it "keeps integer literals apart from decimal ones" $
+    map toJSON [1, 1.0, -0.0, 2 ^ (64 :: Int) - 1, 1 / 0 :: T.Scalar]
+      `shouldBe` ["1", "1.0", "-0.0", "18446744073709551615", "Infinity"]
+  it "widens mixed arithmetic as Python does" $
+    [T.Boolean True + 1, 2 * 0.25, T.Complex (1 :+ 2) - 1] `shouldBe` [T.Real (T.Whole 2), 0.5, T.Complex (0 :+ 2)]
+  it "spells each device as the server does" $
+    map toJSON [T.DefaultDevice, T.CudaIfAvailable, T.Cpu, T.Cuda, T.CudaIndex 3]
+      `shouldBe` ["default", "cuda_if_available", "cpu", "cuda", "cuda:3"]
+  it "has hasktorch's constructors, with hasktorch's facts" $ do
+    let dtypes = map read (words "Bool UInt8 Int8 Int16 Int32 Int64 Half Float Double ComplexHalf ComplexFloat ComplexDouble QInt8 QUInt8 QInt32 BFloat16")
+    map T.byteLength dtypes `shouldBe` [1, 1, 1, 2, 4, 8, 2, 4, 8, 4, 8, 16, 1, 1, 4, 2]
+    filter T.isIntegral dtypes `shouldBe` take 6 dtypes
+    filter T.isComplex dtypes `shouldBe` [T.ComplexHalf, T.ComplexFloat, T.ComplexDouble]
+  it "takes Int for int64" $
+    T.elementDType (Proxy :: Proxy Int) `shouldBe` T.Int64
+  for_ ["", "localhost:8000", "ftp://localhost", "http://", "http://localhost/?a=1", "http://localhost:99999"] $ \url ->
+    it ("refuses the URL " <> show url) $
+      T.connect url `throwsError` ("InvalidConfig", "URL")
+  for_ unusable $ \(cause, config) ->
+    it ("refuses an unusable " <> cause) $
+      T.newClient config `throwsError` ("InvalidConfig", cause)
+  where
+    unusable =
+      [ ("API key", T.defaultConfig {T.configApiKey = Just "two\r\nlines"}),
+        ("configTimeout", T.defaultConfig {T.configTimeout = Just 0}),
+        ("configRetries", T.defaultConfig {T.configRetries = -1}),
+        ("configMaxBytes", T.defaultConfig {T.configMaxBytes = -1})
+      ]
