@@ -1,0 +1,113 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.gson.JsonArray;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import dev.tensorwell.ProblemException;
+import dev.tensorwell.Request;
+import dev.tensorwell.TensorView;
+import dev.tensorwell.TensorwellClient;
+import java.io.BufferedReader;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.PrintStream;
+import java.nio.ByteBuffer;
+import java.nio.channels.WritableByteChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HexFormat;
+import java.util.Locale;
+
+/** Puts the library's public API behind the commands of the conformance suite and benchmark. */
+final class Driver {
+  private Driver() {}
+
+  public static void main(String[] args) {
+    try {
+      if (args.length == 2 && args[0].equals("conformance")) {
+        conformance(TensorwellClient.create(args[1]));
+      } else if (args.length == 4 && args[0].equals("download")) {
+        download(TensorwellClient.create(args[1]), Path.of(args[2]), args[3]);
+      } else {
+        System.err.println("usage: driver conformance URL | driver download URL REQUEST_FILE OUT");
+        System.exit(2);
+      }
+    } catch (IOException error) {
+      System.err.println(error);
+      System.exit(1);
+    }
+  }
+
+  private static void conformance(TensorwellClient client) throws IOException {
+    BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+    PrintStream out = new PrintStream(System.out, true, UTF_8);
+    for (String line; (line = in.readLine()) != null; ) {
+      if (!line.isBlank()) {
+        out.println(answer(client, JsonParser.parseString(line).getAsJsonObject()));
+      }
+    }
+  }
+
+  private static JsonObject answer(TensorwellClient client, JsonObject line) {
+    JsonObject answer = new JsonObject();
+    try {
+      Request request =
+          line.has("body")
+              ? Request.fromJson(line.get("body").getAsString())
+              : TypedRequests.build(line.getAsJsonObject("request"));
+      JsonObject tensors = new JsonObject();
+      for (TensorView tensor : client.fetch(request).tensors()) {
+        tensors.add(tensor.name(), describe(tensor));
+      }
+      answer.add("tensors", tensors);
+    } catch (ProblemException problem) {
+      answer.addProperty("status", problem.status());
+      answer.addProperty("code", problem.code());
+    } catch (IOException | RuntimeException error) {
+      // Reported in place, so that one failing case does not hide the rest.
+      answer.addProperty("error", error.toString());
+    }
+    return answer;
+  }
+
+  private static JsonObject describe(TensorView tensor) {
+    JsonArray shape = new JsonArray();
+    tensor.shape().dimensions().forEach(shape::add);
+    JsonObject fields = new JsonObject();
+    fields.addProperty("dtype", tensor.dtype().torchName());
+    fields.add("shape", shape);
+    fields.addProperty("hex", HexFormat.of().formatHex(Encoder.encode(tensor)));
+    return fields;
+  }
+
+  private static void download(TensorwellClient client, Path spec, String out) throws IOException {
+    Request request =
+        TypedRequests.build(JsonParser.parseString(Files.readString(spec)).getAsJsonObject());
+    long start = System.nanoTime();
+    switch (out) {
+      case "-" -> client.stream(request, new FileOutputStream(FileDescriptor.out).getChannel());
+      case "null" -> client.stream(request, new Discard());
+      default -> client.save(request, Path.of(out));
+    }
+    System.err.printf(Locale.ROOT, "seconds %.6f%n", (System.nanoTime() - start) / 1e9);
+  }
+
+  private static final class Discard implements WritableByteChannel {
+    @Override
+    public int write(ByteBuffer bytes) {
+      int count = bytes.remaining();
+      bytes.position(bytes.limit());
+      return count;
+    }
+
+    @Override
+    public boolean isOpen() {
+      return true;
+    }
+
+    @Override
+    public void close() {}
+  }
+}

@@ -1,0 +1,10 @@
+package dev.tensorwell;
+
+/** Not a whole, valid safetensors file. */
+public final class MalformedFileException extends TensorwellException {
+  private static final long serialVersionUID = 1L;
+
+  MalformedFileException(String message, Throwable cause) {
+    super(message, cause);
+  }
+}

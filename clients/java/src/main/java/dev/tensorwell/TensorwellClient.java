@@ -1,0 +1,236 @@
+package dev.tensorwell;
+
+import static java.nio.file.StandardOpenOption.CREATE_NEW;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.nio.channels.FileChannel;
+import java.nio.channels.WritableByteChannel;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.UUID;
+import javax.net.ssl.SSLContext;
+
+/**
+ * Talks to one Tensorwell server. It is immutable and thread-safe: make one and share it.
+ *
+ * <p>Every call blocks. A broken download resumes where it stopped, and a busy server is asked
+ * again after its Retry-After. What still fails is a {@link TensorwellException}. Interrupting the
+ * thread ends a call with an {@link IOException}, and leaves the thread's flag set.
+ */
+public final class TensorwellClient {
+  private static final int MAX_PLAN_BYTES = 256 << 20;
+
+  private final Wire wire;
+  private final int retries;
+
+  private TensorwellClient(Wire wire, int retries) {
+    this.wire = wire;
+    this.retries = retries;
+  }
+
+  /** Makes a client with the default settings. The URL may have a path prefix. */
+  public static TensorwellClient create(String url) {
+    return builder(url).build();
+  }
+
+  /** Starts a client that has settings. The URL may have a path prefix. */
+  public static Builder builder(String url) {
+    return new Builder(url);
+  }
+
+  /** Checks a request and says what its file would hold, without making anything. */
+  public Plan plan(Request request) throws IOException {
+    byte[] body =
+        new Retries(wire, retries)
+            .run(false, () -> wire.read(wire.post("/v1/plan", request), MAX_PLAN_BYTES));
+    try {
+      return Plan.parse(body, wire.baseUrl);
+    } catch (IllegalArgumentException error) {
+      String message = " did not answer as a Tensorwell server does: " + error.getMessage();
+      throw new TransportException(wire.origin + message, error);
+    }
+  }
+
+  /** Downloads into memory, up to 4 GiB or half of the JVM's heap limit, whichever is less. */
+  public TensorFile fetch(Request request) throws IOException {
+    return fetch(request, Math.min(4L << 30, Runtime.getRuntime().maxMemory() / 2));
+  }
+
+  /**
+   * Downloads into the heap. The result needs no closing.
+   *
+   * @throws TooLargeException before reading the file, if it has more than {@code maxBytes}
+   */
+  public TensorFile fetch(Request request, long maxBytes) throws IOException {
+    if (maxBytes < 0) {
+      throw new IllegalArgumentException("maxBytes must be at least 0, not " + maxBytes);
+    }
+    try (Transfer transfer = new Transfer(wire, retries, request)) {
+      long size = transfer.start().size();
+      if (size > maxBytes) {
+        String message = "the file has " + size + " bytes, past the cap of " + maxBytes;
+        throw new TooLargeException(message + "; raise maxBytes, or use save()", null);
+      }
+      Storage.Memory memory = new Storage.Memory(size);
+      transfer.copyTo(memory, Progress.NONE);
+      return new TensorFile(memory);
+    }
+  }
+
+  /** Downloads to a file, as {@link #save(Request, Path, Progress)} does. */
+  public Download save(Request request, Path path) throws IOException {
+    return save(request, path, Progress.NONE);
+  }
+
+  /**
+   * Downloads to a file in flat memory. The path is replaced only once the file is whole and its
+   * header is checked, so a failure leaves it as it was.
+   */
+  public Download save(Request request, Path path, Progress progress) throws IOException {
+    if (Files.exists(path) && !Files.isRegularFile(path)) {
+      // Renaming over a pipe or a device would replace it. A directory fails to open here.
+      try (FileChannel channel = FileChannel.open(path, WRITE)) {
+        return stream(request, channel, progress);
+      }
+    }
+    Path target = Files.exists(path) ? path.toRealPath() : path.toAbsolutePath();
+    if (!Files.isDirectory(target.getParent())) {
+      throw new NoSuchFileException(target.getParent().toString(), null, "no such directory");
+    }
+    Path partial = target.resolveSibling(".tensorwell-" + UUID.randomUUID() + ".part");
+    try {
+      Download download;
+      try (FileChannel channel = FileChannel.open(partial, CREATE_NEW, WRITE, READ)) {
+        download = stream(request, channel, progress);
+        Header.read(new Storage.OnDisk(channel));
+      }
+      Files.move(partial, target, StandardCopyOption.ATOMIC_MOVE);
+      return download;
+    } finally {
+      Files.deleteIfExists(partial);
+    }
+  }
+
+  /** Writes the file to a stream in flat memory, and leaves the stream open. */
+  public Download stream(Request request, OutputStream sink) throws IOException {
+    return stream(request, sink, Progress.NONE);
+  }
+
+  /** Writes the file to a stream in flat memory, reporting progress, and leaves it open. */
+  public Download stream(Request request, OutputStream sink, Progress progress) throws IOException {
+    Download download = download(request, Sink.of(sink), progress);
+    sink.flush();
+    return download;
+  }
+
+  /** Writes the file to a blocking channel in flat memory, and leaves the channel open. */
+  public Download stream(Request request, WritableByteChannel sink) throws IOException {
+    return stream(request, sink, Progress.NONE);
+  }
+
+  /** Writes the file to a blocking channel, reporting progress, and leaves it open. */
+  public Download stream(Request request, WritableByteChannel sink, Progress progress)
+      throws IOException {
+    return download(request, Sink.of(sink), progress);
+  }
+
+  private Download download(Request request, Sink sink, Progress progress) throws IOException {
+    Objects.requireNonNull(progress, "progress");
+    try (Transfer transfer = new Transfer(wire, retries, request)) {
+      transfer.start();
+      return transfer.copyTo(sink, progress);
+    }
+  }
+
+  /** Gathers a client's settings. Not thread-safe. */
+  public static final class Builder {
+    private final URI url;
+    private String apiKey = "";
+    private Duration timeout = Duration.ofSeconds(60);
+    private int retries = 8;
+    private SSLContext sslContext;
+    private HttpClient http;
+
+    private Builder(String text) {
+      if (!text.matches("(?i)https?://.*")) {
+        throw new IllegalArgumentException(
+            "the server's URL must start with http:// or https://, unlike \"" + text + "\"");
+      }
+      url = URI.create(text);
+      if (url.getHost() == null || url.getPort() > 65535) {
+        throw new IllegalArgumentException("the server's URL has no valid host and port");
+      }
+      if (url.getUserInfo() != null || url.getQuery() != null || url.getFragment() != null) {
+        throw new IllegalArgumentException(
+            "the server's URL cannot have a user, query or fragment; give a key to apiKey()");
+      }
+    }
+
+    /** Sends this key as a bearer token. */
+    public Builder apiKey(String apiKey) {
+      if (!apiKey.strip().matches("[ -~]+")) {
+        throw new IllegalArgumentException("an API key is printable ASCII, and not empty");
+      }
+      this.apiKey = apiKey.strip();
+      return this;
+    }
+
+    /** Sets the longest silence from the server, by default 60 s. A download may take any time. */
+    public Builder timeout(Duration timeout) {
+      if (timeout.isNegative() || timeout.isZero() || timeout.toDays() > 365) {
+        throw new IllegalArgumentException(
+            "the timeout must be positive and at most a year, not " + timeout);
+      }
+      this.timeout = timeout;
+      return this;
+    }
+
+    /** Sets how many failures in a row, with no bytes between them, are retried: by default 8. */
+    public Builder retries(int retries) {
+      if (retries < 0) {
+        throw new IllegalArgumentException("retries must be at least 0, not " + retries);
+      }
+      this.retries = retries;
+      return this;
+    }
+
+    /** Uses this context for https, to trust a private authority or present a certificate. */
+    public Builder sslContext(SSLContext sslContext) {
+      this.sslContext = Objects.requireNonNull(sslContext, "sslContext");
+      return this;
+    }
+
+    /** Sends through your own HttpClient, with its proxy, TLS settings and executor. */
+    public Builder httpClient(HttpClient http) {
+      this.http = Objects.requireNonNull(http, "http");
+      return this;
+    }
+
+    /** Makes the client. Nothing is sent yet. */
+    public TensorwellClient build() {
+      if (http != null && sslContext != null) {
+        throw new IllegalStateException("set the SSLContext on your own HttpClient instead");
+      }
+      HttpClient chosen = http == null ? newHttpClient() : http;
+      return new TensorwellClient(new Wire(chosen, url, apiKey, timeout), retries);
+    }
+
+    private HttpClient newHttpClient() {
+      // Body never blocks or runs a caller's code, so it can skip a thread hand-off per read.
+      HttpClient.Builder builder = HttpClient.newBuilder().executor(Runnable::run);
+      if (sslContext != null) {
+        builder.sslContext(sslContext);
+      }
+      return builder.connectTimeout(timeout).build();
+    }
+  }
+}
