@@ -9,7 +9,7 @@ from typing import Any, Self
 import httpx
 
 from tensorwell import wire
-from tensorwell.blueprints import Blueprint, Request, RequestLike, document_of
+from tensorwell.blueprints import Blueprint, Request, RequestLike, body_of
 from tensorwell.files import StrPath, replacing, require_space, settle
 from tensorwell.sinks import Scatter, Writable, shares_of, tensors_for
 from tensorwell.tensors import Tensor, Tensors
@@ -46,12 +46,12 @@ class AsyncClient:
         return await self._ask(ServerInfo, {"method": "GET", "url": "/v1/info"})
 
     async def plan(self, request: RequestLike) -> Plan:
-        return await self._ask(Plan, wire.posting("/v1/plan", document_of(request)))
+        return await self._ask(Plan, wire.posting("/v1/plan", body_of(request)))
 
     async def fetch(
         self, request: RequestLike, *, max_bytes: int = wire.DEFAULT_MAX_BYTES
     ) -> Tensors:
-        transfer, data = Transfer(document_of(request), self._retries), bytearray()
+        transfer, data = Transfer(body_of(request), self._retries), bytearray()
         async with aclosing(self._chunks(transfer)) as chunks:
             async for chunk in chunks:
                 transfer.check_size(max_bytes)
@@ -64,7 +64,7 @@ class AsyncClient:
     async def stream(
         self, request: RequestLike, sink: Writable, *, progress: Progress | None = None
     ) -> int:
-        transfer = Transfer(document_of(request), self._retries)
+        transfer = Transfer(body_of(request), self._retries)
         async with aclosing(self._chunks(transfer)) as chunks:
             async for chunk in chunks:
                 sink.write(chunk)

@@ -66,12 +66,15 @@ class Request:
         return self._placements.get(name, self._placements.get(name.rpartition(".")[0], {}))
 
 
-RequestLike = Request | Mapping[str, Any]
-"""A Request, or the JSON data of one, which is sent as it is."""
+RequestLike = Request | Mapping[str, Any] | bytes
+"""A Request, or the JSON data of one, or a spec file's bytes. Those two are sent as they are."""
 
 
-def document_of(request: RequestLike) -> dict[str, Any]:
-    return request.to_dict() if isinstance(request, Request) else dict(request)
+def body_of(request: RequestLike) -> bytes:
+    if isinstance(request, bytes):
+        return request
+    document = request.to_dict() if isinstance(request, Request) else dict(request)
+    return json.dumps(document, separators=(",", ":")).encode()
 
 
 def plain(value: Any) -> Any:

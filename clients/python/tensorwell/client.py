@@ -11,7 +11,7 @@ from typing import Any, Self
 import httpx
 
 from tensorwell import wire
-from tensorwell.blueprints import Blueprint, Request, RequestLike, document_of
+from tensorwell.blueprints import Blueprint, Request, RequestLike, body_of
 from tensorwell.files import StrPath, replacing, require_space
 from tensorwell.sinks import Scatter, Writable, shares_of, tensors_for
 from tensorwell.tensors import Tensor, Tensors
@@ -54,11 +54,11 @@ class Client:
 
     def plan(self, request: RequestLike) -> Plan:
         """What the file would hold. Nothing is made."""
-        return self._ask(Plan, wire.posting("/v1/plan", document_of(request)))
+        return self._ask(Plan, wire.posting("/v1/plan", body_of(request)))
 
     def fetch(self, request: RequestLike, *, max_bytes: int = wire.DEFAULT_MAX_BYTES) -> Tensors:
         """The whole file, in memory."""
-        transfer, data = Transfer(document_of(request), self._retries), bytearray()
+        transfer, data = Transfer(body_of(request), self._retries), bytearray()
         with closing(self._chunks(transfer)) as chunks:
             for chunk in chunks:
                 transfer.check_size(max_bytes)
@@ -73,7 +73,7 @@ class Client:
         self, request: RequestLike, sink: Writable, *, progress: Progress | None = None
     ) -> int:
         """Write the file to `sink` as it arrives, and return its size."""
-        transfer = Transfer(document_of(request), self._retries)
+        transfer = Transfer(body_of(request), self._retries)
         with closing(self._chunks(transfer)) as chunks:
             for chunk in chunks:
                 sink.write(chunk)

@@ -1,9 +1,11 @@
 """One download's state, with no I/O: what to ask for next, and whether the answer fits."""
 
+import json
 from typing import Any
 
 import httpx
 
+from tensorwell.blueprints import body_of
 from tensorwell.errors import FileChangedError, ProblemError, TooLargeError, TransportError
 from tensorwell.wire import Plan, Retries, posting
 
@@ -11,10 +13,11 @@ TRANSIENT = (httpx.HTTPError, ProblemError)
 
 
 class Transfer:
-    def __init__(self, document: dict[str, Any], retries: int) -> None:
-        self._document, self._retries = document, Retries(retries)
+    def __init__(self, body: bytes, retries: int) -> None:
+        self._body, self._retries = body, Retries(retries)
         self._etag: str | None = None
         self._url: str | None = None
+        self._first_headers = httpx.Headers()
         self.position = 0
         self.stop = 0
         """Where to stop, once it is known."""
@@ -23,7 +26,7 @@ class Transfer:
     def of_range(cls, plan: Plan, start: int, stop: int, retries: int) -> "Transfer":
         if not 0 <= start <= stop <= plan.size:
             raise ValueError(f"bytes {start} to {stop} are not within a file of {plan.size}")
-        transfer = cls(plan.request, retries)
+        transfer = cls(body_of(plan.request), retries)
         transfer._etag, transfer._url = plan.etag, plan.url
         transfer.position, transfer.stop = start, stop
         return transfer
@@ -35,9 +38,9 @@ class Transfer:
     def request(self) -> dict[str, Any]:
         """The arguments of the httpx request for what is still missing."""
         if self._etag is None:
-            return posting("/v1/tensors", self._document)
+            return posting("/v1/tensors", self._body)
         if self._url is None:
-            return posting("/v1/tensors", self._document, offset=self.position, etag=self._etag)
+            return posting("/v1/tensors", self._pinned(), offset=self.position, etag=self._etag)
         wanted = {"Range": f"bytes={self.position}-{self.stop - 1}"}
         return {"method": "GET", "url": self._url, "headers": wanted}
 
@@ -50,7 +53,7 @@ class Transfer:
             raise TransportError(f"{response.url.host} sent a file without its ETag or length")
         if self._etag is None:
             self._etag, self.stop = etag, int(length)
-            self._pin(headers)
+            self._first_headers = headers
         elif etag != self._etag:
             raise FileChangedError("the server now makes other bytes; start again", "file_changed")
         elif self._url and not headers.get("content-range", "").startswith(
@@ -84,11 +87,12 @@ class Transfer:
             )
             raise TooLargeError(detail, "too_large")
 
-    def _pin(self, headers: httpx.Headers) -> None:
-        """Fix the seed that the server drew, so that any replica resumes the same file."""
-        if "tensorwell-seed" not in headers or self._document.get("seed") is not None:
-            return
-        self._document = {**self._document, "seed": headers["tensorwell-seed"]}
+    def _pinned(self) -> bytes:
+        """The request with the seed that the server drew, so that any replica resumes the file."""
+        seed = self._first_headers.get("tensorwell-seed")
+        if seed is None or (document := json.loads(self._body)).get("seed") is not None:
+            return self._body
         # A seed would move torch's generator to the CPU, unless the device is named.
-        if str(self._document.get("rng")).strip().lower() != "portable":
-            self._document["device"] = headers.get("tensorwell-device")
+        if str(document.get("rng")).strip().lower() != "portable":
+            document["device"] = self._first_headers.get("tensorwell-device")
+        return body_of({**document, "seed": seed})

@@ -1,8 +1,7 @@
 """What the sync and async clients share: settings, requests, and reading the answers."""
 
-import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import httpx
@@ -58,13 +57,13 @@ def http_options(url: str, api_key: str | None, timeout: float | None) -> dict[s
         raise ValueError(f"the server's URL is not valid: {error}") from None
 
 
-def posting(path: str, document: Mapping[str, Any], **query: object) -> dict[str, Any]:
+def posting(path: str, body: bytes, **query: object) -> dict[str, Any]:
     """The arguments of an httpx request."""
     return {
         "method": "POST",
         "url": path,
         "params": query or None,
-        "content": json.dumps(document, separators=(",", ":")).encode(),
+        "content": body,
         "headers": {"Content-Type": "application/json"},
     }
 
