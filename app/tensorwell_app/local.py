@@ -3,11 +3,11 @@
 from collections.abc import Generator
 
 import tensorwell
-from tensorwell.blueprints import RequestLike, document_of
+from tensorwell.blueprints import RequestLike, body_of
 from tensorwell.errors import translated
 from tensorwell_app.engine import Engine
 from tensorwell_app.settings import Settings
-from tensorwell_schemas.parsing import validate_request
+from tensorwell_schemas.parsing import load_json, validate_request
 from tensorwell_schemas.plan import Plan, make_plan
 from tensorwell_schemas.responses import FilePlan
 
@@ -36,5 +36,5 @@ class Local:
     def _plan(self, request: RequestLike) -> Plan:
         with translated():
             return make_plan(
-                validate_request(document_of(request)), self._engine.host, self._limits
+                validate_request(load_json(body_of(request))), self._engine.host, self._limits
             )

@@ -1,10 +1,10 @@
 """Every setting, each read from `TENSORWELL_<NAME>`."""
 
 from dataclasses import fields
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from tensorwell_schemas.devices import Device
 from tensorwell_schemas.limits import Limits
@@ -17,11 +17,25 @@ def _not_a_service_link(value: object) -> object:
     return DEFAULT_PORT if isinstance(value, str) and value.startswith("tcp://") else value
 
 
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _keys(value: object) -> object:
+    keys = _listed(value)
+    # A mistake here must stop the server, rather than leave it open.
+    if isinstance(value, str) and not (keys and value.isascii()):
+        raise ValueError("give one or more ASCII keys, separated by commas")
+    return keys
+
+
 Port = Annotated[int, BeforeValidator(_not_a_service_link), Field(ge=0, le=65535)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TENSORWELL_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(
+        env_prefix="TENSORWELL_", env_ignore_empty=True, hide_input_in_errors=True
+    )
 
     host: str = "127.0.0.1"
     port: Port = DEFAULT_PORT
@@ -35,6 +49,16 @@ class Settings(BaseSettings):
     max_gpu_memory_bytes: PositiveInt | None = None
     max_streams: PositiveInt = 64
     stall_seconds: PositiveFloat = 60
+
+    api_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_keys)] = []
+    allow_anonymous: bool = False
+    cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)
+    ] = "info"
+    drain_delay_seconds: NonNegativeFloat = 0
+    grace_seconds: NonNegativeFloat = 25
 
     @property
     def limits(self) -> Limits:

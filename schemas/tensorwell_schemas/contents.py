@@ -47,7 +47,8 @@ def read_contents(read: Callable[[int, int], bytes], size: int) -> Contents:
     if length > min(size - 8, MAX_HEADER_BYTES):
         raise MalformedFile(_why_no_header(opening, length, size))
     tensors = _json_object(read(8, length) if length else b"", "the header")
-    metadata = tensors.pop("__metadata__", None) or {}
+    metadata = tensors.pop("__metadata__", None)
+    metadata = {} if metadata is None else metadata
     if not isinstance(metadata, dict) or not all(map(_is_text, [*metadata, *metadata.values()])):
         raise MalformedFile("the metadata is not a map from strings to strings")
     carried = _json_object(metadata.get(DTYPES_KEY, "{}").encode(), DTYPES_KEY)

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from pydantic_core import to_json
+
 from tensorwell_schemas.dtypes import DType
 
 DTYPES_KEY = "tensorwell.dtypes"
@@ -50,6 +52,6 @@ def write_header(entries: Iterable[Entry], metadata: Mapping[str, str]) -> bytes
         elif dtype.is_carried:
             carried[entry.name] = {"dtype": dtype}
     notes = {"format": "pt", **metadata, **({DTYPES_KEY: compact(carried)} if carried else {})}
-    text = compact({"__metadata__": dict(sorted(notes.items())), **tensors}).encode()
+    text = to_json({"__metadata__": dict(sorted(notes.items())), **tensors})
     text += b" " * (-len(text) % 8)
     return len(text).to_bytes(8, "little") + text

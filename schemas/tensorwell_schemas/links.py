@@ -31,7 +31,7 @@ class Link(NamedTuple):
     @classmethod
     def parse(cls, token: str) -> Self:
         match = _TOKEN.fullmatch(token)
-        if not match or len(match[1]) % 4 == 1 or len(token) > MAX_URL:
+        if not match or len(match[1]) % 4 == 1:
             raise NotFound(_DAMAGED)
         return cls(base64.urlsafe_b64decode(match[1] + "=="), match[2])
 

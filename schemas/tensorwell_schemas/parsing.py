@@ -43,7 +43,7 @@ def parse_request(body: bytes, limits: Limits) -> Request:
 
 def load_json(body: bytes) -> Any:
     try:
-        return json.loads(body, parse_float=decimal, object_pairs_hook=_without_repeats)
+        return _DECODER.decode(body.decode(json.detect_encoding(body)))
     except json.JSONDecodeError as error:
         raise MalformedJson(_syntax_error(error)) from None
     except UnicodeDecodeError as error:
@@ -95,6 +95,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise MalformedJson(f"the key {shown(key)} appears twice in one object; remove one")
     return fields
+
+
+_DECODER = json.JSONDecoder(parse_float=decimal, object_pairs_hook=_without_repeats)
 
 
 def _syntax_error(error: json.JSONDecodeError) -> str:

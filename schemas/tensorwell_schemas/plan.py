@@ -18,7 +18,6 @@ from tensorwell_schemas.limits import (
     enforce_rank,
     enforce_tensors,
 )
-from tensorwell_schemas.ops import Draw
 from tensorwell_schemas.request import Request, Rng
 from tensorwell_schemas.spec import Spec
 
@@ -117,7 +116,7 @@ def measure(request: Request, limits: Limits) -> Extent:
         names = len(compact(spec.name).encode()) * (2 if spec.element.is_carried else 1)
         header += count * (_SHORTEST_ENTRY + names - 4 + 2 * len(dims))
         # torch's generator cannot give one part without drawing the others.
-        all_drawn = isinstance(spec, Draw) and request.rng is Rng.TORCH
+        all_drawn = index in request.draws and request.rng is Rng.TORCH
         generated += spec.numel * spec.element.byte_length if all_drawn else _stored_bytes(spec)
     _enforce_header(header)
     limit, remedy = limits.max_generated_bytes, "spread the tensors over several requests"
@@ -149,12 +148,15 @@ def _enforce_header(size: int) -> None:
 
 def _resolve(request: Request, host: Host) -> Request:
     seed, device = request.seed, request.device
-    seeded = seed is not None or any(spec.seed is not None for spec in request.draws)
+    seeded = seed is not None or any(spec.seed is not None for spec in request.draws.values())
     if device == "default" and seeded and request.uses_torch_generator:
         device = "cpu"  # So that a seed means the same on a laptop and on a cluster.
     if seed is None and request.uses_seed:
         seed = secrets.randbits(32)
-    return request.model_copy(update={"seed": seed, "device": host.resolve(device)})
+    device = host.resolve(device)
+    if (seed, device) == (request.seed, request.device):
+        return request
+    return request.model_copy(update={"seed": seed, "device": device})
 
 
 def _stored_bytes(spec: Spec) -> int:

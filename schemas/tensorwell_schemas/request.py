@@ -69,15 +69,16 @@ class Request(Model):
     """The tensors, in the order in which they draw from a shared generator."""
 
     @cached_property
-    def draws(self) -> list[Draw]:
-        return [spec for spec in self.tensors if isinstance(spec, Draw)]
+    def draws(self) -> dict[int, Draw]:
+        """The random specs, by their place in the list."""
+        return {place: spec for place, spec in enumerate(self.tensors) if isinstance(spec, Draw)}
 
-    @cached_property
+    @property
     def uses_seed(self) -> bool:
         """Whether any tensor needs the request's seed."""
-        return any(spec.seed is None for spec in self.draws)
+        return any(spec.seed is None for spec in self.draws.values())
 
-    @cached_property
+    @property
     def uses_torch_generator(self) -> bool:
         return self.rng is Rng.TORCH and bool(self.draws)
 
@@ -86,8 +87,8 @@ class Request(Model):
 
     @model_validator(mode="after")
     def _within_torch_range(self) -> Self:
-        for index, spec in enumerate(self.tensors if self.rng is Rng.TORCH else ()):
-            if isinstance(spec, Randint) and spec.high >= 2**63:
+        for index, spec in self.draws.items() if self.rng is Rng.TORCH else ():
+            if type(spec) is Randint and spec.high >= 2**63:
                 detail = 'torch\'s generator needs high below 2^63; "rng": "portable" does not'
                 raise FieldError(detail, "tensors", index, "high")
         return self

@@ -58,6 +58,7 @@ FAULTS = {
     "recursion": framed(b"[" * 100_000),
     "appears twice": framed(b'{"x":1,"x":2}'),
     "strings to strings": framed({"__metadata__": {"a": 1}}),
+    "metadata is not a map": framed({"__metadata__": 0}),
     "not an object": framed({"x": 1}),
     "not valid Unicode": framed({"\ud800": entry()}, b"1234"),
     "unknown dtype tag 'F4'": framed({"x": entry("F4")}, b"1234"),

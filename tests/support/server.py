@@ -1,5 +1,6 @@
 """A real `tensorwell serve`, in a process of its own."""
 
+import json
 import os
 import socket
 import subprocess
@@ -62,6 +63,15 @@ class Server:
     def cpu_seconds(self):
         return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
+    def metric(self, sample):
+        """The value of one sample, such as `tensorwell_streams`."""
+        lines = (line.rpartition(" ") for line in self.http.get("/metrics").text.splitlines())
+        return float({name: value for name, _, value in lines}.get(sample, 0))
+
+    def holds_nothing(self):
+        memory = self.metric('tensorwell_memory_reserved_bytes{device="cpu"}')
+        return self.metric("tensorwell_streams") == memory == 0
+
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=60)
 
@@ -89,6 +99,15 @@ def running(command=(*COMMAND, "serve"), env=None, cwd=None, **settings):
             yield server
         finally:
             process.kill()
+
+
+@contextmanager
+def stalled_reader(server, request):
+    """A caller who reads a response's status and then nothing more."""
+    with server.connect() as connection:
+        connection.sendall(raw_post("/v1/tensors", json.dumps(request).encode()))
+        assert connection.recv(12) == b"HTTP/1.1 200"
+        yield connection
 
 
 def raw_post(path, body, *headers):

@@ -21,7 +21,7 @@ class Lease:
         self._held: dict[Budget, int] = {}
 
     def take(self, budget: Budget, amount: int) -> None:
-        held = self._held.get(budget, 0) + amount
+        held = self.held(budget) + amount
         enforce(budget.what, held, budget.capacity, budget.name, "send a smaller request")
         if budget.used + amount > budget.capacity:
             raise Busy(
@@ -31,8 +31,8 @@ class Lease:
         budget.used += amount
         self._held[budget] = held
 
-    def holds(self, budget: Budget) -> bool:
-        return budget in self._held
+    def held(self, budget: Budget) -> int:
+        return self._held.get(budget, 0)
 
     def release(self) -> None:
         for budget, amount in self._held.items():

@@ -1,23 +1,31 @@
 """Putting the application together."""
 
 from functools import cache
-from typing import TYPE_CHECKING
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tensorwell_app.api.exchange import Exchanges
+from tensorwell_app.api.keys import RequireKey
 from tensorwell_app.api.openapi import exact_document
 from tensorwell_app.api.openapi_flat import flat_document
 from tensorwell_app.api.problems import answer_with_problems
-from tensorwell_app.api.routes import probes, v1
+from tensorwell_app.api.routes import make_tensors, probes, v1
 from tensorwell_app.api.service import Service
-from tensorwell_app.settings import Settings
 from tensorwell_schemas.version import __version__
 
-if TYPE_CHECKING:
-    from tensorwell_app.engine import Engine
+_EXPOSED = (
+    "ETag",
+    "Content-Range",
+    "Retry-After",
+    "Tensorwell-Device",
+    "Tensorwell-Seed",
+    "X-Request-Id",
+)
 
 
 def described_app() -> FastAPI:
@@ -40,9 +48,35 @@ def described_app() -> FastAPI:
     return app
 
 
-def create_app(settings: Settings, engine: "Engine") -> FastAPI:
-    app = described_app()
-    app.state.service = Service(settings, engine)
-    answer_with_problems(app)
-    app.add_middleware(Exchanges)
+def create_app(service: Service) -> ASGIApp:
+    api, settings = described_app(), service.settings
+    api.state.service = service
+    answer_with_problems(api)
+    app = _with_shortcut(api)
+    if settings.api_keys:
+        app = RequireKey(app, (key.get_secret_value() for key in settings.api_keys))
+    app = Exchanges(app, service.metrics)
+    if settings.cors_origins:
+        app = CORSMiddleware(
+            app,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "HEAD", "POST"],
+            allow_headers=["*"],
+            expose_headers=[*_EXPOSED],
+        )
+    return app
+
+
+def _with_shortcut(api: FastAPI) -> ASGIApp:
+    """Call the main route directly. FastAPI's layers were a third of a small request's time."""
+    [route] = [r for r in v1.routes if isinstance(r, APIRoute) and r.endpoint is make_tensors]
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == route.path and scope["method"] == "POST":
+            scope.update(app=api, route=route)
+            response = await make_tensors(Request(scope, receive))
+            await response(scope, receive, send)
+        else:
+            await api(scope, receive, send)
+
     return app

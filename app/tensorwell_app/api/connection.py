@@ -1,4 +1,4 @@
-"""uvicorn's h11 protocol, without its copy of each block.
+"""uvicorn's h11 protocol, without its copy of each block, and with a watch for stalled peers.
 
 h11 rather than httptools, which drops the body of a request that offers an h2c upgrade, as the
 JDK's HttpClient does by default.
@@ -6,6 +6,8 @@ JDK's HttpClient does by default.
 
 import asyncio
 import os
+import re
+import sys
 from contextlib import suppress
 from typing import Any, cast
 
@@ -14,46 +16,94 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 # A link is up to 7,500 characters; this leaves room for the headers that proxies add.
 _MAX_HEAD_BYTES = 64 * 1024
+_SMALL = 32 * 1024
+_SHORT_BODY = re.compile(rb"content-length: [0-9]{1,4}\r")
+_LOOKS = 4
 
 
 class _Uncopied(h11.Connection):
+    """Passes a block through as it is, and sends a short body in one packet with its headers."""
+
+    _head = b""
+
     def send(self, event: h11.Event) -> Any:
         pieces = self.send_with_data_passthrough(event)
         if pieces is None:
             return None
+        if type(event) is h11.Response:
+            head = b"".join(pieces)
+            self._head = head if _SHORT_BODY.search(head) else b""
+            return b"" if self._head else head
+        if self._head:
+            pieces, self._head = [self._head, *pieces], b""
         return pieces[0] if len(pieces) == 1 else b"".join(pieces)
 
 
 class _Transport:
-    """Writes blocks without the GIL. uvloop's own first try keeps it, and stalls their maker."""
+    """Counts what is written, and writes blocks without the GIL.
+
+    uvloop's own first try at a write keeps the GIL, which stalls the thread that makes blocks.
+    """
 
     def __init__(self, inner: asyncio.Transport) -> None:
         self._inner = inner
         self._descriptor = inner.get_extra_info("socket").fileno()
+        self._written = 0
+        self.is_closing = inner.is_closing
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._inner, name)
 
     def write(self, data: bytes | memoryview) -> None:
         inner = self._inner
-        if isinstance(data, memoryview) and not (
-            inner.get_write_buffer_size() or inner.is_closing()
-        ):
+        self._written += len(data)
+        direct = len(data) > _SMALL and os.name == "posix"
+        if direct and not (inner.get_write_buffer_size() or inner.is_closing()):
             with suppress(OSError):  # The transport meets the same error, and deals with it.
-                data = data[os.write(self._descriptor, data) :]
+                data = memoryview(data)[os.write(self._descriptor, data) :]
         if data:
             inner.write(data)
 
+    def taken(self) -> int:
+        """Bytes that the peer has received."""
+        queued = bytes(4)
+        if sys.platform == "linux":
+            # The kernel holds megabytes, and would hide a slow reader's progress.
+            import fcntl
+            import termios
+
+            with suppress(OSError):
+                queued = fcntl.ioctl(self._descriptor, termios.TIOCOUTQ, queued)
+        unsent = self._inner.get_write_buffer_size() + int.from_bytes(queued, sys.byteorder)
+        return self._written - unsent
+
 
 class Connection(H11Protocol):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, stall_seconds: float, **uvicorns: Any) -> None:
+        super().__init__(**uvicorns)
         self.conn = _Uncopied(h11.SERVER, _MAX_HEAD_BYTES)
+        self._interval = stall_seconds / _LOOKS
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        if os.name == "posix":
-            self.transport = cast(asyncio.Transport, _Transport(transport))
+        self._counted = _Transport(transport)
+        self.transport = cast(asyncio.Transport, self._counted)
+        self._watch = self.loop.call_later(self._interval, self._look, (None, 0), 0)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watch.cancel()
+        super().connection_lost(exc)
+
+    def _look(self, before: tuple[object, int], stalls: int) -> None:
+        """Drop a peer that neither finishes a request's headers nor takes any of a response."""
+        now = self.cycle, self._counted.taken()
+        awaited = self.cycle is None or self.cycle.response_complete
+        stalled = now == before and (awaited or self.transport.get_write_buffer_size())
+        stalls = stalls + 1 if stalled else 0
+        if stalls == _LOOKS:
+            self.transport.abort()
+        else:
+            self._watch = self.loop.call_later(self._interval, self._look, now, stalls)
 
     def _should_upgrade(self) -> bool:
         """Never, and without uvicorn's warning on every request from the JDK."""

@@ -6,6 +6,8 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic.json_schema import models_json_schema
 
+from tensorwell_app.api.keys import is_guarded
+from tensorwell_app.api.problems import documented
 from tensorwell_schemas.responses import FilePlan, Problem
 
 Json = dict[str, Any]
@@ -98,4 +100,10 @@ def exact_document(app: FastAPI) -> Json:
     )
     schemas = {**document["components"]["schemas"], **models["$defs"]}
     document["components"]["schemas"] = dict(sorted(schemas.items()))
+    document["components"]["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values() if is_guarded(path) else ():
+            operation["security"] = [{"apiKey": []}, {}]  # Only a server with keys needs one.
+            responses = {**operation["responses"], "401": documented("unauthorized")[401]}
+            operation["responses"] = dict(sorted(responses.items()))
     return document

@@ -65,6 +65,11 @@ def _flat(schema: Json) -> Json:
             schema[key] = _flat(schema[key])
     if "properties" in schema:
         schema["properties"] = {name: _flat(field) for name, field in schema["properties"].items()}
+        for name, field in schema["properties"].items():
+            # Null would only mean "left out". Arrays keep it, or generators send [] for that.
+            if name not in schema.get("required", ()) and field.get("type") != "array":
+                field.pop("nullable", None)
+                schema["properties"][name] = field.get("allOf", [field])[0]
     return schema
 
 

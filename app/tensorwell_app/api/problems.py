@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
 from tensorwell_schemas.errors import InvalidRequest, NotFound, Refusal
@@ -41,6 +42,10 @@ class HttpRefusal(Refusal):
     def __init__(self, code: str, detail: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(detail)
         self.code, self.headers = code, headers or {}
+
+
+def internal_error() -> Refusal:
+    return HttpRefusal("internal", "the server failed; give the operator this problem's request_id")
 
 
 def problem(scope: Scope, refusal: Refusal) -> Response:
@@ -83,11 +88,15 @@ async def _answer(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException) and error.status_code == 405:
         detail = "this route does not take that method; see /docs"
         refusal = HttpRefusal("method_not_allowed", detail, error.headers)
-    else:
+    elif isinstance(error, HTTPException):
         refusal = NotFound("there is no such route; see /docs")
+    elif isinstance(error, ClientDisconnect):
+        raise error
+    else:
+        refusal = internal_error()
     return problem(request.scope, refusal)
 
 
 def answer_with_problems(app: FastAPI) -> None:
-    for kind in (Refusal, RequestValidationError, HTTPException):
+    for kind in (Refusal, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _answer)

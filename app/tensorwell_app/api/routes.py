@@ -4,6 +4,8 @@ from operator import attrgetter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
 
 from tensorwell_app.api.openapi import FILE, REQUEST_BODY, RESUME_PARAMETERS, json_response
 from tensorwell_app.api.problems import documented
@@ -117,13 +119,22 @@ async def get_schema() -> dict[str, Any]:
     return request_schema()
 
 
-@probes.get("/healthz", responses=documented())
-async def get_health() -> dict[str, str]:
-    """Whether the process is alive."""
+@probes.get("/healthz", responses=documented("busy"))
+async def get_health(request: Request) -> dict[str, str]:
+    """Fails if only a restart will help."""
+    _service(request).health.require_alive()
     return {"status": "ok"}
 
 
-@probes.get("/readyz", responses=documented())
-async def get_readiness() -> dict[str, str]:
-    """Whether the server should be sent requests."""
+@probes.get("/readyz", responses=documented("busy"))
+async def get_readiness(request: Request) -> dict[str, str]:
+    """Fails if the server should be sent no more requests."""
+    _service(request).health.require_ready()
     return {"status": "ok"}
+
+
+@probes.get("/metrics", response_class=PlainTextResponse, responses=documented())
+async def get_metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    text = generate_latest(_service(request).metrics.registry)
+    return Response(text, media_type="text/plain; version=0.0.4")

@@ -1,30 +1,65 @@
-"""Running the application under uvicorn."""
+"""Running the application under uvicorn, and draining it."""
 
+import asyncio
 import gc
-from typing import TYPE_CHECKING
+import socket
+import sys
+import time
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import uvicorn
 
 from tensorwell_app.api.app import create_app
 from tensorwell_app.api.connection import Connection
+from tensorwell_app.api.logs import configure_logs, log
+from tensorwell_app.api.service import Service
 from tensorwell_app.settings import Settings
 
 if TYPE_CHECKING:
     from tensorwell_app.engine import Engine
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+        super().__init__(config)
+        self._service = service
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Keep listening while streams finish, so that probes see a server that is draining."""
+        service, settings = self._service, self._service.settings
+        log.info("draining", extra={"fields": {"streams": service.streams.used}})
+        service.health.draining = True
+        await asyncio.sleep(settings.drain_delay_seconds)
+        service.health.closed = True
+        deadline = time.monotonic() + settings.grace_seconds
+        while service.streams.used and time.monotonic() < deadline and not self.force_exit:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        self.config.timeout_graceful_shutdown = max(round(deadline - time.monotonic()), 0)
+        await super().shutdown(sockets)
+
+
 def serve(settings: Settings, engine: "Engine") -> None:
+    configure_logs(settings.log_level)
+    device = engine.host.resolve("default")
+    if device == "cpu" and settings.device != "cpu":
+        log.warning("no GPU is available, so tensors are made on the CPU")
     engine.prepare_to_serve()
+    log.info("ready", extra={"fields": {"device": device, "platform": engine.host.devices[device]}})
+    service = Service(settings, engine)
     config = uvicorn.Config(
-        create_app(settings, engine),
+        create_app(service),
         host=settings.host,
         port=settings.port,
-        http=Connection,
+        http=cast(Any, partial(Connection, settings.stall_seconds)),
+        interface="asgi3",
         ws="none",
         lifespan="off",
-        server_header=False,
+        log_config=None,
         access_log=False,
+        server_header=False,
         proxy_headers=False,
     )
     gc.freeze()  # A full collection would otherwise walk all of torch while requests wait.
-    uvicorn.Server(config).run()
+    sys.setswitchinterval(0.001)  # So that a planning thread hands the event loop the GIL soon.
+    _Server(config, service).run()

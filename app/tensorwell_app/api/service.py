@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from platform import python_version
 from typing import TYPE_CHECKING, TypeVar
@@ -11,8 +12,10 @@ from typing import TYPE_CHECKING, TypeVar
 from fastapi import Request, Response
 
 from tensorwell_app.api.admission import Budget, Lease
+from tensorwell_app.api.health import Health
+from tensorwell_app.api.metrics import Metrics
 from tensorwell_app.api.problems import HttpRefusal
-from tensorwell_app.api.streaming import BlockStream
+from tensorwell_app.api.streaming import BlockStream, OneBlock
 from tensorwell_app.settings import Settings
 from tensorwell_schemas.limits import (
     MAX_HEADER_BYTES,
@@ -23,7 +26,8 @@ from tensorwell_schemas.limits import (
 )
 from tensorwell_schemas.links import Link, url_of
 from tensorwell_schemas.parsing import parse_request
-from tensorwell_schemas.plan import Plan, measure, plan_measured
+from tensorwell_schemas.plan import Extent, Plan, measure, plan_measured
+from tensorwell_schemas.request import Request as TensorRequest
 from tensorwell_schemas.responses import FilePlan, ServerInfo
 from tensorwell_schemas.version import __version__
 
@@ -36,11 +40,15 @@ T = TypeVar("T")
 _LIGHT_BODY = 2048
 _LIGHT_PARTS = 16
 _LIGHT_BYTES = 16 * 1024
+_LIGHT_LINK = 512
 _ONE_BLOCK = 2 * 2**20
+_ONE_BLOCK_PARTS = 1024
+_HEAVY = 16 * 2**20
 # Upper bounds on the memory that planning takes, in bytes.
 _PER_BODY_BYTE = 48
 _PER_PART = 2048
 _PER_HEADER_BYTE = 12
+_INFLATION = 1032  # The most that deflate expands by.
 
 
 def lease_of(request: Request) -> Lease:
@@ -57,8 +65,10 @@ class Service:
         }
         self.streams = Budget("streams at once", "max_streams", settings.max_streams)
         self._answers = Budget("bytes of one-block answers", "fixed", 128 * _ONE_BLOCK)
-        # Planning holds the interpreter lock, so more threads would only slow the event loop.
-        self._planners = ThreadPoolExecutor(2, "plan")
+        self.health = Health(engine.is_sound)
+        self.metrics = Metrics(self.streams, self.memory)
+        # Planning holds the GIL, so more threads would only slow the event loop.
+        self._slow_lane = ThreadPoolExecutor(1, "plan")
 
     def info(self) -> ServerInfo:
         host, settings = self.engine.host, self.settings
@@ -97,31 +107,32 @@ class Service:
         return bytes(body)
 
     async def plan(self, body: bytes, lease: Lease) -> Plan:
-        heavy = len(body) > _LIGHT_BODY
-        if heavy:
-            lease.take(self.memory["cpu"], len(body) * _PER_BODY_BYTE)
-        request = await self._run(heavy, lambda: parse_request(body, self.limits))
-        parts, header = await self._run(heavy, lambda: measure(request, self.limits))
-        if heavy := heavy or parts > _LIGHT_PARTS:
-            lease.take(self.memory["cpu"], parts * _PER_PART + header * _PER_HEADER_BYTE)
-        return await self._run(heavy, lambda: plan_measured(request, self.engine.host))
+        memory = self.memory["cpu"]
+        if len(body) > _LIGHT_BODY:
+            lease.take(memory, len(body) * _PER_BODY_BYTE)
+        request, (parts, header) = await self._run(lease, partial(self._measured, body))
+        if parts > _LIGHT_PARTS or lease.held(memory):
+            lease.take(memory, parts * _PER_PART + header * _PER_HEADER_BYTE)
+        return await self._run(lease, partial(plan_measured, request, self.engine.host))
 
     async def plan_link(self, token: str, lease: Lease) -> Plan:
         link = Link.parse(token)
-        plan = await self.plan(link.body(self.limits), lease)
+        if len(link.packed) > _LIGHT_LINK:
+            lease.take(
+                self.memory["cpu"], min(len(link.packed) * _INFLATION, self.limits.max_body_bytes)
+            )
+        plan = await self.plan(await self._run(lease, partial(link.body, self.limits)), lease)
         plan.require_etag(link.etag)
         return plan
 
     async def describe(self, plan: Plan, lease: Lease) -> Response:
-        heavy = lease.holds(self.memory["cpu"])
-        text = await self._run(heavy, lambda: FilePlan.of(plan, url_of(plan)).model_dump_json())
-        return Response(text, media_type="application/json")
+        text = await self._run(lease, lambda: FilePlan.of(plan, url_of(plan)).model_dump_json())
+        return OneBlock(text, media_type="application/json")
 
     async def send(
         self, plan: Plan, span: range, lease: Lease, status: int, headers: Mapping[str, str]
     ) -> Response:
-        heavy = lease.holds(self.memory["cpu"])  # Planning it was heavy.
-        reading = await self._run(heavy, lambda: self.engine.read(plan, span.start, span.stop))
+        reading = await self._run(lease, partial(self.engine.read, plan, span.start, span.stop))
         enforce(
             "bytes of draws discarded to reach these tensors",
             reading.discarded,
@@ -129,23 +140,39 @@ class Service:
             "max_replay_bytes",
             'use "rng": "portable", which starts anywhere at no cost',
         )
-        headers = {**headers, **file_headers(plan, span)}
-        work = max(reading.size, reading.discarded, reading.memory if reading.on_cpu else 0)
-        if work <= _LIGHT_BYTES and reading.on_cpu and not heavy:
+        headers, memory = {**headers, **file_headers(plan, span)}, reading.memory
+        work = max(reading.size, reading.discarded, memory if reading.on_cpu else 0)
+        if work <= _LIGHT_BYTES and reading.on_cpu and not lease.held(self.memory["cpu"]):
             return Response(b"".join(reading), status, headers)
-        lease.take(self.memory[reading.device], reading.memory)
-        if work <= _ONE_BLOCK and len(plan.parts) <= 1024:
+        self.health.require_alive()
+        lease.take(self.memory[reading.device], memory)
+        if work <= _ONE_BLOCK and len(plan.parts) <= _ONE_BLOCK_PARTS:
             lease.take(self._answers, reading.size)
-            return Response(await asyncio.to_thread(_in_one, reading), status, headers)
+            return OneBlock(await self._on_device(reading, _in_one), status, headers)
+        self.health.require_open()
         lease.take(self.streams, 1)
         if not reading.on_cpu:
-            await asyncio.to_thread(reading.claim)
-        return BlockStream(reading, status, headers)
+            await self._on_device(reading, lambda claimant: claimant.claim())
+        return BlockStream(reading, status, headers, self.health.examine)
 
-    async def _run(self, heavy: bool, work: Callable[[], T]) -> T:
-        if heavy:
-            return await asyncio.get_running_loop().run_in_executor(self._planners, work)
-        return work()
+    def _measured(self, body: bytes) -> tuple[TensorRequest, Extent]:
+        request = parse_request(body, self.limits)
+        return request, measure(request, self.limits)
+
+    async def _run(self, lease: Lease, work: Callable[[], T]) -> T:
+        """Planning goes by the memory that it holds: here, on any thread, or in the slow lane."""
+        weight = lease.held(self.memory["cpu"])
+        if not weight:
+            return work()
+        lane = self._slow_lane if weight > _HEAVY else None
+        return await asyncio.get_running_loop().run_in_executor(lane, work)
+
+    async def _on_device(self, reading: "Reading", work: Callable[["Reading"], T]) -> T:
+        try:
+            return await asyncio.to_thread(work, reading)
+        except RuntimeError:
+            await self.health.examine(reading.device)
+            raise
 
 
 def _in_one(reading: "Reading") -> bytes:

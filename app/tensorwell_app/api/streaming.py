@@ -1,12 +1,13 @@
-"""A response whose blocks are made on a thread, a few ahead of the socket."""
+"""Responses for files. A stream's blocks are made on a thread, a few ahead of the socket."""
 
 import asyncio
 import threading
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 if TYPE_CHECKING:
     from tensorwell_app.engine import Reading
@@ -25,7 +26,7 @@ class _Feed:
         self._ready: asyncio.Queue[memoryview | Exception | None] = asyncio.Queue()
         self._ended = False
         self.stopped = False
-        threading.Thread(target=self._make, name="blocks", daemon=True).start()
+        threading.Thread(target=self._make, name="blocks").start()
 
     async def next(self) -> memoryview | None:
         if self._ended:
@@ -53,17 +54,34 @@ class _Feed:
         except Exception as error:
             # A traceback's frames would keep a cancelled reading's tensors alive.
             outcome = error.with_traceback(None) if self.stopped else error
-        self._loop.call_soon_threadsafe(self._ready.put_nowait, outcome)
+        with suppress(RuntimeError):  # The loop has closed, at the end of the grace time.
+            self._loop.call_soon_threadsafe(self._ready.put_nowait, outcome)
+
+
+class OneBlock(Response):
+    """Ends only once its body has been taken, so that a stalled reader's memory stays counted."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send(_start(self))
+        await send({"type": "http.response.body", "body": self.body, "more_body": True})
+        await send({"type": "http.response.body"})
 
 
 class BlockStream(Response):
-    def __init__(self, reading: "Reading", status: int, headers: Mapping[str, str]) -> None:
+    """`failed` is told the device, if making a block raises."""
+
+    def __init__(
+        self,
+        reading: "Reading",
+        status: int,
+        headers: Mapping[str, str],
+        failed: Callable[[str], Awaitable[None]],
+    ) -> None:
         super().__init__(None, status, headers)
-        self._reading = reading
+        self._reading, self._failed = reading, failed
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        start = {"status": self.status_code, "headers": self.raw_headers}
-        await send({"type": "http.response.start", **start})
+        await send(_start(self))
         feed = _Feed(self._reading)
         watch = asyncio.create_task(_stop_on_disconnect(receive, feed))
         try:
@@ -74,9 +92,17 @@ class BlockStream(Response):
                     await send({"type": "http.response.body", "body": block, "more_body": True})
             if not feed.stopped:
                 await send({"type": "http.response.body"})
+        except RuntimeError:
+            await self._failed(self._reading.device)
+            raise
         finally:
             watch.cancel()
             feed.stop()
+
+
+def _start(response: Response) -> Message:
+    status, headers = response.status_code, response.raw_headers
+    return {"type": "http.response.start", "status": status, "headers": headers}
 
 
 async def _stop_on_disconnect(receive: Receive, feed: _Feed) -> None:

@@ -13,7 +13,6 @@ from tensorwell_app.cli.inputs import (
     add_server,
     add_spec,
     client_for,
-    read_document,
     read_spec,
 )
 from tensorwell_app.cli.terminal import human_size, print_json, print_table, printable
@@ -42,7 +41,7 @@ def _plan(arguments: argparse.Namespace) -> None:
     """Show what a request's file would hold."""
     if arguments.server:
         with client_for(arguments.server) as client:
-            plan = client.plan(read_document(arguments.spec)).model_dump(mode="json")
+            plan = client.plan(read_spec(arguments.spec).to_json()).model_dump(mode="json")
     else:
         plan = _offline_plan(arguments.spec)
     if arguments.json:

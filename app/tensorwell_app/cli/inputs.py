@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from tensorwell import Client
 from tensorwell_app.settings import Settings
@@ -59,11 +59,6 @@ def read_spec(path: str) -> Request:
     except OSError as error:
         raise UsageError(f"cannot read the spec {path}: {error.strerror}") from None
     return parse_request(body, limits)
-
-
-def read_document(path: str) -> dict[str, Any]:
-    """A checked spec, as the JSON data that a client sends."""
-    return read_spec(path).model_dump(mode="json", exclude_none=True)
 
 
 def client_for(url: str) -> Client:

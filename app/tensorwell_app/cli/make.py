@@ -12,7 +12,7 @@ from tensorwell_app.cli.inputs import (
     add_spec,
     maker_for,
     positive,
-    read_document,
+    read_spec,
 )
 from tensorwell_app.cli.terminal import human_size, printable, progress_bar
 
@@ -33,7 +33,7 @@ def register(commands: Commands) -> None:
 
 def _make(arguments: argparse.Namespace) -> None:
     """Write a request's file, with or without a server."""
-    document, path = read_document(arguments.spec), arguments.output
+    document, path = read_spec(arguments.spec).to_json(), arguments.output
     with maker_for(arguments.server) as maker, progress_bar() as progress:
         if isinstance(maker, Client):
             plan = maker.save(document, path, connections=arguments.connections, progress=progress)

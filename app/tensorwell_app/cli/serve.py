@@ -1,9 +1,11 @@
 """`tensorwell serve`."""
 
 import argparse
+import socket
 from contextlib import suppress
+from ipaddress import ip_address
 
-from tensorwell_app.cli.inputs import Commands, add_command
+from tensorwell_app.cli.inputs import Commands, UsageError, add_command
 from tensorwell_app.settings import Settings
 
 
@@ -11,12 +13,31 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "serve", _serve)
     parser.add_argument("--host", help="the address to listen on (default 127.0.0.1)")
     parser.add_argument("--port", type=int, help="the port to listen on (default 8000)")
+    parser.add_argument(
+        "--allow-anonymous",
+        action="store_true",
+        default=None,
+        help="serve beyond loopback without TENSORWELL_API_KEYS",
+    )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        found = socket.getaddrinfo(host or None, 0, flags=socket.AI_PASSIVE)
+    except (socket.gaierror, UnicodeError):
+        raise UsageError(f"the host {host!r} is not an address or a known name") from None
+    return all(ip_address(address[0]).is_loopback for *_, address in found)
 
 
 def _serve(arguments: argparse.Namespace) -> None:
     """Run the server."""
-    flags = {name: getattr(arguments, name) for name in ("host", "port")}
+    flags = {name: getattr(arguments, name) for name in ("host", "port", "allow_anonymous")}
     settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+    if not (_is_loopback(settings.host) or settings.api_keys or settings.allow_anonymous):
+        raise UsageError(
+            f"anyone who can reach {settings.host} could use this server; "
+            "set TENSORWELL_API_KEYS, or pass --allow-anonymous"
+        )
 
     from tensorwell_app.api.server import serve
     from tensorwell_app.engine import Engine

@@ -60,7 +60,9 @@ class Draws:
         """A source for patches that come in ascending order."""
         dtype = self._spec.element
         as_stored = (self._dtype, self._lanes) == (TORCH[dtype.component], dtype.lanes)
-        if as_stored and patch.rows == 1:
+        if as_stored and patch.size == self._numel:
+            self._draw(out.view(self._dtype))
+        elif as_stored and patch.rows == 1:
             self._read(patch.first, out.view(self._dtype))
         else:
             rows = max(_STRETCH // patch.stride, 1)

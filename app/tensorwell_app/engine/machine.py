@@ -8,6 +8,7 @@ from tensorwell_app.engine.reading import Reading
 from tensorwell_app.memory import host_memory
 from tensorwell_app.settings import Settings
 from tensorwell_schemas.devices import Host
+from tensorwell_schemas.errors import Busy
 from tensorwell_schemas.limits import Limits, enforce, memory_limit_name
 from tensorwell_schemas.parsing import validate_request
 from tensorwell_schemas.plan import Plan, make_plan
@@ -47,6 +48,15 @@ class Engine:
             request = validate_request({"rng": rng, "device": device, "tensors": [spec]})
             plan = make_plan(request, self.host, Limits())
             b"".join(Reading(plan, 0, plan.size))
+
+    def is_sound(self, device: str) -> bool:
+        try:
+            self.prove(device)
+        except Busy:
+            return True
+        except RuntimeError:
+            return False
+        return True
 
     def prepare_to_serve(self) -> None:
         # Blocks are small and each stream has a thread, so torch's own pool would only contend.

@@ -1,6 +1,7 @@
 """Where a block is made, and how it reaches host memory. All the CUDA-only code is here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Protocol
 
@@ -61,14 +62,13 @@ class CudaOutlet:
 
     def claim(self, size: int) -> None:
         # Freed at once, the memory stays in torch's cache for the allocations that follow.
-        try:
+        with self._or_busy():
             torch.empty(size, dtype=torch.uint8, device=self._device)
-        except torch.OutOfMemoryError:
-            raise Busy(f"{self._device} is out of memory for now; try again shortly") from None
 
     def start(self, size: int, fill: Fill) -> Pending:
-        made = torch.empty(size, dtype=torch.uint8, device=self._device)
-        fill(made)
+        with self._or_busy():
+            made = torch.empty(size, dtype=torch.uint8, device=self._device)
+            fill(made)
         pinned = self._pinned.lend_idle(size)
         # With every pinned buffer out on loan, an ordinary one is slower but never waits on a peer.
         buffer = host_pool.lend(size) if pinned is None else pinned
@@ -84,6 +84,13 @@ class CudaOutlet:
             return buffer.data
 
         return wait
+
+    @contextmanager
+    def _or_busy(self) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise Busy(f"{self._device} is out of memory for now; try again shortly") from None
 
 
 @cache

@@ -1,6 +1,5 @@
 """`read(start, stop)`: a download, a range, a resumed download and `make` are all this."""
 
-import threading
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +14,6 @@ from tensorwell_app.engine.outlets import Pending, outlet_for
 from tensorwell_app.engine.portable import portable
 from tensorwell_app.engine.replay import Replay, Visit
 from tensorwell_app.engine.sources import Source
-from tensorwell_schemas.ops import Draw
 from tensorwell_schemas.plan import Plan
 
 
@@ -23,9 +21,14 @@ class Cancelled(Exception):
     """Raised in the thread that iterates a Reading, once it is cancelled."""
 
 
-def _stop_if(cancelled: threading.Event) -> None:
-    if cancelled.is_set():
-        raise Cancelled
+class _Brake:
+    """Apart from the Reading, since a cycle would keep whole tensors alive until a collection."""
+
+    cancelled = False
+
+    def __call__(self) -> None:
+        if self.cancelled:
+            raise Cancelled
 
 
 class Reading:
@@ -38,16 +41,14 @@ class Reading:
         self.size = stop - start
         self.device = plan.request.device
         self.on_cpu = self.device == "cpu"
-        self._specs, self._seed = plan.request.tensors, plan.request.seed or 0
+        self._request = plan.request
         self._device = torch.device(self.device)
         self._outlet = outlet_for(self._device)
         self._block_bytes = block_bytes or self._outlet.block_bytes
         self._header = memoryview(plan.header)[start:stop]
         self._range = max(start - len(plan.header), 0), stop - len(plan.header)
         self._spans = list(spans_of(plan, *self._range))
-        self._cancelled = threading.Event()
-        # Not a bound method: the cycle would keep whole tensors alive until a collection.
-        self._pause = partial(_stop_if, self._cancelled)
+        self._pause = _Brake()
         self._replay = None
         if plan.request.uses_torch_generator:
             self._replay = Replay(plan.request, list(self._visits()), self._device, self._pause)
@@ -70,7 +71,7 @@ class Reading:
 
     def cancel(self) -> None:
         """Stop the work within a block. Any thread may call this."""
-        self._cancelled.set()
+        self._pause.cancelled = True
 
     def __iter__(self) -> Iterator[memoryview]:
         for offset in range(0, len(self._header), self._block_bytes):
@@ -106,24 +107,22 @@ class Reading:
     def _fill(self, block: Block, out: Tensor) -> None:
         for spec, patch, start, stop in block.pieces:
             self._pause()
-            self._source(spec)(patch, out[start:stop])
+            self._source(spec)(patch, out if stop - start == block.size else out[start:stop])
 
     def _source(self, index: int) -> Source:
         if self._open is None or self._open[0] != index:
             self._open = None  # Frees one whole tensor before the next is made.
-            spec = self._specs[index]
-            if not isinstance(spec, Draw):
-                self._open = index, factory(spec, self._device)
+            if (draw := self._request.draws.get(index)) is None:
+                self._open = index, factory(self._request.tensors[index], self._device)
             elif self._replay:
                 self._open = index, self._replay.source(index)
             else:
-                self._open = index, portable(spec, self._seed, self._device)
+                self._open = index, portable(draw, self._request.seed or 0, self._device)
         return self._open[1]
 
     def _visits(self) -> Iterator[Visit]:
         for index, group in groupby(self._spans, key=lambda span: span.part.spec):
-            spec = self._specs[index]
-            if isinstance(spec, Draw):
+            if spec := self._request.draws.get(index):
                 spans = list(group)
                 patch = spans[-1].part.patch
                 yield Visit(

@@ -4,7 +4,7 @@ The file's order is not always the request's, and a read may start anywhere. The
 draws is worked out first, by arithmetic, so that its cost is known before the first byte.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -46,72 +46,70 @@ class Replay:
     ) -> None:
         self._seed, self._device, self._pause = request.seed or 0, device, pause
         self._visits = {visit.place: visit for visit in visits}
-        shared: dict[int, Draw] = {
-            index: spec
-            for index, spec in enumerate(request.tensors)
-            if isinstance(spec, Draw) and spec.seed is None
-        }
-        # A spec's turn is its place among those that share the generator.
-        self._indices, self._specs = list(shared), list(shared.values())
+        shared = {place: spec for place, spec in request.draws.items() if spec.seed is None}
+        # A spec's turn is its place among those that share the generator. A lone one needs none.
+        self._turns = {place: turn for turn, place in enumerate(shared)} if len(shared) > 1 else {}
+        self._specs = list(shared.values())
         self._marks = [0]
         """The turns at whose start the generator's state is saved."""
         self._origins: dict[int, int] = {}
         """The mark to restore on the way to a turn."""
         self._detours: set[int] = set()
         self._states: dict[int, Tensor] = {}
-        self._generator = self._seeded(self._seed)
         self._turn = -1
         self._current: Draws | None = None
         self.discarded = 0
         """Bytes drawn and thrown away."""
         self.memory = 0
         """Bytes held at once, beyond the blocks."""
-        self._chart(visits)
+        for visit in visits:
+            if self._is_whole(visit):
+                self.memory = max(self.memory, whole_bytes(visit.spec, device))
+            else:
+                self.discarded += (visit.end - visit.wanted) * visit.spec.element.byte_length
+        if self._turns:
+            self._generator = self._seeded(self._seed)
+            self._chart([visit for visit in visits if visit.place in self._turns])
 
     def source(self, index: int) -> Source:
         visit = self._visits[index]
-        if visit.spec.seed is None:
-            draws = self._walk_to(bisect_left(self._indices, index))
+        if index in self._turns:
+            draws = self._walk_to(self._turns[index])
         else:
-            draws = Draws(visit.spec, self._seeded(visit.spec.seed), self._pause)
+            seed = self._seed if visit.spec.seed is None else visit.spec.seed
+            draws = Draws(visit.spec, self._seeded(seed), self._pause)
         return draws.whole() if self._is_whole(visit) else draws.stream
 
     def _is_whole(self, visit: Visit) -> bool:
         return not visit.ascending or is_one_draw(visit.spec, self._device)
 
     def _chart(self, visits: Sequence[Visit]) -> None:
-        sizes = (spec.numel * spec.element.byte_length for spec in self._specs)
-        starts = [0, *accumulate(sizes)]
-        turns = {
-            v.place: bisect_left(self._indices, v.place) for v in visits if v.spec.seed is None
-        }
-        order = list(turns.values())
+        """Choose the marks, and add the cost of going from each visit to the next."""
+        starts = [0, *accumulate(spec.numel * spec.element.byte_length for spec in self._specs)]
+        order = [self._turns[visit.place] for visit in visits]
         first_back = next((k for k in range(1, len(order)) if order[k] < order[k - 1]), len(order))
         for turn in sorted(order[first_back:]):
             if starts[turn] - starts[self._marks[-1]] >= _MARK_SPACING:
                 self._marks.append(turn)
 
         current = furthest = position = 0
-        for visit in visits:
-            width, whole = visit.spec.element.byte_length, self._is_whole(visit)
-            self.discarded += 0 if whole else (visit.end - visit.wanted) * width
-            if visit.place in turns:
-                turn = turns[visit.place]
-                if turn < current == furthest and self._mark_before(current + 1) == current + 1:
-                    # The next mark is at hand: save it now rather than replay this spec for it.
-                    self._detours.add(turn)
-                    self.discarded += starts[current + 1] - position
-                    furthest += 1
-                mark = self._mark_before(min(turn, furthest))
-                if turn < current or mark > current:
-                    self._origins[turn], position = mark, starts[mark]
-                self.discarded += starts[turn] - position
-                position = starts[turn + 1] if whole else starts[turn] + visit.end * width
-                current, furthest = turn, max(turn, furthest)
+        for turn, visit in zip(order, visits, strict=True):
+            if turn < current == furthest and self._mark_before(current + 1) == current + 1:
+                # The next mark is at hand: save it now rather than replay this spec for it.
+                self._detours.add(turn)
+                self.discarded += starts[current + 1] - position
+                furthest += 1
+            mark = self._mark_before(min(turn, furthest))
+            if turn < current or mark > current:
+                self._origins[turn], position = mark, starts[mark]
+            self.discarded += starts[turn] - position
+            end = visit.spec.numel if self._is_whole(visit) else visit.end
+            position = starts[turn] + end * visit.spec.element.byte_length
+            current, furthest = turn, max(turn, furthest)
 
-        held = [spec for spec in self._specs[:furthest] if is_one_draw(spec, self._device)]
-        held += [visit.spec for visit in visits if self._is_whole(visit)]
-        self.memory = max((whole_bytes(spec, self._device) for spec in held), default=0)
+        for passed in self._specs[:furthest]:
+            if is_one_draw(passed, self._device):
+                self.memory = max(self.memory, whole_bytes(passed, self._device))
         self.memory += (len(self._marks) - 1) * _STATE_BYTES
 
     def _mark_before(self, turn: int) -> int:
