@@ -1,0 +1,132 @@
+{{- $gpu := .Values.gpu }}
+{{- $resources := deepCopy .Values.resources }}
+{{- $tolerations := .Values.tolerations }}
+{{- if or (hasKey $resources.limits $gpu.resource) (hasKey $resources.requests $gpu.resource) }}
+{{- fail (printf "resources names %s, but each replica holds one GPU; set replicas instead" $gpu.resource) }}
+{{- end }}
+{{- if $gpu.enabled }}
+{{- $_ := set $resources.limits $gpu.resource 1 }}
+{{- $tolerations = append $tolerations (dict "key" "nvidia.com/gpu" "operator" "Exists" "effect" "NoSchedule") }}
+{{- end }}
+{{- if not (or .Values.rollingUpdate.maxSurge .Values.rollingUpdate.maxUnavailable) }}
+{{- fail "rollingUpdate.maxSurge and rollingUpdate.maxUnavailable are both 0, so no pod could be replaced" }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "tensorwell.metadata" . | nindent 2 }}
+spec:
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      {{- toYaml .Values.rollingUpdate | nindent 6 }}
+  selector:
+    matchLabels:
+      {{- include "tensorwell.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "tensorwell.labels" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      automountServiceAccountToken: false
+      # Service links are named TENSORWELL_..., like the server's settings.
+      enableServiceLinks: false
+      # The drain, then the grace for streams, then time to exit.
+      terminationGracePeriodSeconds: {{ add .Values.settings.drain_delay_seconds .Values.settings.grace_seconds 10 }}
+      {{- if and $gpu.enabled $gpu.runtimeClassName }}
+      runtimeClassName: {{ quote $gpu.runtimeClassName }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: tensorwell
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - name: http
+              containerPort: 8000
+          env:
+            # With cuda, a broken driver stops the server, which would otherwise use the CPU.
+            - name: TENSORWELL_DEVICE
+              value: {{ $gpu.enabled | ternary "cuda" "cpu" }}
+            {{- $secret := .Values.auth.secretName }}
+            {{- if .Values.auth.allowAnonymous }}
+            - name: TENSORWELL_ALLOW_ANONYMOUS
+              value: "true"
+            {{- else if .Values.podMonitor.enabled }}
+            {{- include "tensorwell.key" (dict "name" "API_KEYS" "secret" $secret "entry" "api-keys") | nindent 12 }}
+            {{- include "tensorwell.key" (dict "name" "METRICS_KEY" "secret" $secret "entry" "metrics-key") | nindent 12 }}
+            - name: TENSORWELL_API_KEYS
+              value: $(API_KEYS),$(METRICS_KEY)
+            {{- else }}
+            {{- include "tensorwell.key" (dict "name" "TENSORWELL_API_KEYS" "secret" $secret "entry" "api-keys") | nindent 12 }}
+            {{- end }}
+            {{- range $name, $value := .Values.settings }}
+            - name: TENSORWELL_{{ upper $name }}
+              value: {{ include "tensorwell.setting" $value | quote }}
+            {{- end }}
+          # The server listens only once it has compiled its kernels and made a tensor.
+          startupProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 3
+            failureThreshold: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 3
+          resources:
+            {{- toYaml $resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - name: kernels
+              mountPath: /tmp
+      volumes:
+        # Compiled kernels, which then outlast a restart of the container.
+        - name: kernels
+          emptyDir: {}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "tensorwell.selector" . | nindent 14 }}
+      {{- with $tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}

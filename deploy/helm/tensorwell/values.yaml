@@ -1,0 +1,82 @@
+# Each replica holds one GPU, so this is the number of GPUs to use. Autoscaling replaces it.
+replicas: 1
+
+image:
+  # Where you pushed the image that the Dockerfile builds.
+  repository: tensorwell
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+gpu:
+  # false claims no GPU and makes tensors on the CPU.
+  enabled: true
+  # For a MIG slice, a name such as nvidia.com/mig-1g.10gb.
+  resource: nvidia.com/gpu
+  # Needed where NVIDIA's runtime is not the nodes' default, as on k3s.
+  runtimeClassName: ""
+
+auth:
+  # A Secret that you create. Its entry `api-keys` holds the keys, separated by commas.
+  secretName: tensorwell-keys
+  # true serves anyone who can reach the Service or the Ingress, and reads no Secret.
+  allowAnonymous: false
+
+# The server's settings, in lower case and without TENSORWELL_. See docs/operations.md.
+settings:
+  # Time for the Service and the Ingress to stop sending to a pod that is ending.
+  drain_delay_seconds: 10
+  grace_seconds: 120
+
+# The GPU is added to these. Requests may hold a quarter of the memory limit.
+resources:
+  requests:
+    cpu: 2
+    memory: 8Gi
+  limits:
+    memory: 8Gi
+
+service:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # A Secret with the host's certificate. Without one, keys cross the network in the clear.
+  tlsSecretName: ""
+  # Laid over the chart's own, which turn off nginx's buffering.
+  annotations: {}
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+autoscaling:
+  enabled: false
+  minReplicas: 1
+  maxReplicas: 4
+  # Percent of the CPU request, or 0 for no such target.
+  targetCpuPercent: 75
+  # Streams for each pod, or 0. The custom metrics API must serve tensorwell_streams.
+  targetStreams: 0
+
+# For the Prometheus Operator. It scrapes with the entry `metrics-key` of the Secret above.
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# A new pod can start before an old one ends only if a GPU is spare. If one is, swap these.
+rollingUpdate:
+  maxSurge: 0
+  maxUnavailable: 1
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
