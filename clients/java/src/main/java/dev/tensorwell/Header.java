@@ -131,7 +131,8 @@ record Header(List<Header.Entry> entries, Map<String, String> metadata, long dat
     for (Entry entry : entries) {
       String fault = entry.offset() < end ? "overlaps" : "leaves a gap after";
       require(
-          entry.offset() == end, "tensor \"" + entry.name() + "\" " + fault + " the data before it");
+          entry.offset() == end,
+          "tensor \"" + entry.name() + "\" " + fault + " the data before it");
       end += entry.length();
     }
     require(end <= available, "the file is cut off: " + (end - available) + " bytes are missing");

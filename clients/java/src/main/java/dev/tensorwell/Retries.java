@@ -48,7 +48,8 @@ final class Retries {
     }
   }
 
-  private Duration delayAfter(IOException error, boolean resuming) throws TensorwellException {
+  /** Throws, as one of this package's errors, when the failure is not worth another try. */
+  Duration delayAfter(IOException error, boolean resuming) throws TensorwellException {
     failures++;
     Duration backoff = Duration.ofMillis(Math.min(50L << Math.min(failures, 8), 5000));
     if (error instanceof ProblemException problem) {
