@@ -56,7 +56,8 @@ contents tensors = do
   where
     entry t = do
       hex <- reencoded t
-      pure (Key.fromText (T.tensorName t), object ["dtype" .= T.dtypeName (T.tensorDType t), "shape" .= T.tensorShape t, "hex" .= hex])
+      let fields = ["dtype" .= T.dtypeName (T.tensorDType t), "shape" .= T.tensorShape t, "hex" .= hex]
+      pure (Key.fromText (T.tensorName t), object fields)
 
 refusal :: T.TensorwellError -> Value
 refusal (T.Refused problem) =
@@ -64,4 +65,4 @@ refusal (T.Refused problem) =
 refusal other = object ["error" .= displayException other]
 
 parsed :: (Value -> Parser a) -> Chars.ByteString -> IO a
-parsed parser json = either die pure (parseEither parser =<< eitherDecodeStrict json)
+parsed parser bytes = either die pure (parseEither parser =<< eitherDecodeStrict bytes)

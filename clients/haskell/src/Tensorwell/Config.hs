@@ -55,7 +55,7 @@ newClient :: Config -> IO Client
 newClient config@Config {..} = do
   base <- case Http.parseRequest configUrl of
     Just parsed | isPlain parsed -> pure parsed
-    _ -> invalid ("the server's URL must look like http://host:8000 or https://host/prefix, unlike " <> quoted (Text.pack configUrl))
+    _ -> invalid (urlForm <> ", unlike " <> quoted (Text.pack configUrl))
   unless (Text.all (\char -> ' ' <= char && char <= '~') key) $ invalid "an API key is printable ASCII"
   unless (all (> 0) configTimeout) $ invalid "configTimeout must be more than 0 seconds, or Nothing"
   when (configRetries < 0) $ invalid "configRetries cannot be negative"
@@ -65,6 +65,7 @@ newClient config@Config {..} = do
   where
     invalid :: Text -> IO a
     invalid = throwIO . InvalidConfig
+    urlForm = "the server's URL must look like http://host:8000 or https://host/prefix"
     key = maybe "" Text.strip configApiKey
     isPlain parsed =
       not (Chars.null (Http.host parsed)) && Chars.null (Http.queryString parsed) && Http.port parsed `elem` [1 .. 65535]
