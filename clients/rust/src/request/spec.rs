@@ -1,0 +1,87 @@
+//! What every tensor's description has, whatever its op.
+
+use serde::{Serialize, Serializer};
+
+use super::op::Op;
+use super::split::Split;
+use crate::{DType, Real, SplitArg};
+
+/// How a quantised dtype's integers stand for real numbers: (integer − `zero_point`) × `scale`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Quantization {
+    /// The distance between neighbouring values.
+    #[serde(serialize_with = "as_text")]
+    pub scale: f64,
+    /// The integer that stands for zero.
+    pub zero_point: i64,
+}
+
+fn as_text<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    Real::Float(*number).serialize(serializer)
+}
+
+/// One tensor of a [`Request`](crate::Request).
+///
+/// Each op has a constructor that takes the name and the required fields. The optional fields are
+/// methods, and `O` is the [op](crate::op), so that only its own are offered:
+///
+/// ```compile_fail,E0599
+/// tensorwell::Spec::zeros("x", [2]).std(0.02);
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[must_use]
+pub struct Spec<O = Op> {
+    name: String,
+    #[serde(flatten)]
+    pub(super) op: O,
+    /// Filled in from the op's values by `into_any`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dtype: Option<DType>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    split: Option<Split>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quantization: Option<Quantization>,
+}
+
+impl<O: Into<Op>> Spec<O> {
+    pub(super) fn of(name: impl Into<String>, op: O) -> Self {
+        Self { name: name.into(), op, dtype: None, split: None, quantization: None }
+    }
+
+    /// Sets the dtype. A value that does not fit it is refused, never wrapped or truncated.
+    pub fn dtype(mut self, dtype: DType) -> Self {
+        self.dtype = Some(dtype);
+        self
+    }
+
+    /// Gives a quantised dtype its scale and zero point.
+    pub fn quantization(mut self, scale: f64, zero_point: i64) -> Self {
+        self.quantization = Some(Quantization { scale, zero_point });
+        self
+    }
+
+    /// Cuts the tensor along `dim`, which counts from the end if negative.
+    /// [`Tensors::parts`](crate::Tensors::parts) gives the parts back in order.
+    pub fn split(mut self, arg: SplitArg, dim: isize) -> Self {
+        self.split = Some(Split { arg, dim, take: None });
+        self
+    }
+
+    /// Asks for only part `take` of a [`split`](Self::split), under the tensor's own name.
+    pub fn shard(mut self, arg: SplitArg, dim: isize, take: usize) -> Self {
+        self.split = Some(Split { arg, dim, take: Some(take) });
+        self
+    }
+
+    /// Forgets the op's type, so that specs of different ops can share a collection.
+    pub fn into_any(self) -> Spec {
+        let op: Op = self.op.into();
+        Spec {
+            name: self.name,
+            dtype: Some(self.dtype.unwrap_or_else(|| op.default_dtype())),
+            op,
+            split: self.split,
+            quantization: self.quantization,
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The public API. One binary, because each would link candle again.
+
+#[cfg(any(feature = "ndarray", feature = "candle"))]
+mod conversions;
+mod downloads;
+mod files;
+mod ops;
+mod proxy;
+mod resume;
+mod server;
+mod settings;
+mod values;
