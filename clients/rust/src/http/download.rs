@@ -13,8 +13,8 @@ use crate::error::with_room;
 use crate::request::with_seed;
 use crate::{Client, Code, Error, Result, Tensors};
 
-/// Large enough to make system calls rare, and small enough to stay in the CPU's cache.
-pub(super) const CHUNK: usize = 256 << 10;
+/// Larger is slower: on loopback, reads of 256 KiB or 1 MiB take twice the kernel time or more.
+pub(super) const CHUNK: usize = 96 << 10;
 
 /// How far a download has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
