@@ -1,0 +1,68 @@
+# See docs/deployment.md. torch's wheels bring the CUDA libraries and the container runtime mounts
+# the driver, so the base needs only apt and a Python of 3.11 or later in its packages.
+ARG BASE_IMAGE=debian:bookworm-slim
+
+FROM ${BASE_IMAGE} AS system
+RUN apt-get update -qq \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+      ca-certificates python3 \
+ && apt-get clean && rm -rf /var/lib/apt/lists/* \
+ && python3 -c 'import sys; sys.version_info >= (3, 11) or sys.exit("BASE_IMAGE has Python %d.%d; Tensorwell needs 3.11 or later" % sys.version_info[:2])'
+
+# No source code here, so that a change to it leaves the layer of dependencies cached.
+FROM system AS tools
+RUN apt-get update -qq \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends python3-pip
+WORKDIR /tools
+COPY pyproject.toml constraints.txt ./
+COPY --chmod=755 deploy/image/with-ca ./
+RUN --mount=type=secret,id=ca-bundle \
+    ./with-ca pip install -q --no-cache-dir --root-user-action=ignore --target . -c constraints.txt uv
+
+FROM tools AS wheel
+COPY pyproject.toml README.md LICENSE /source/
+COPY schemas /source/schemas
+COPY app /source/app
+COPY clients/python /source/clients/python
+RUN --mount=type=secret,id=ca-bundle \
+    ./with-ca bin/uv build -q --no-cache --wheel -b constraints.txt -o /wheel /source
+
+FROM system
+ARG VARIANT=cuda
+# Installed in place, because a copy from another stage would write its gigabytes twice.
+# triton is 1 GB that only torch.compile uses.
+RUN --mount=type=bind,from=tools,source=/tools,target=/tools \
+    --mount=type=secret,id=ca-bundle \
+    case "$VARIANT" in \
+      cuda) backend= ;; \
+      cpu) backend=--torch-backend=cpu ;; \
+      *) echo "VARIANT is '$VARIANT'; use cuda or cpu" >&2; exit 2 ;; \
+    esac \
+ && /tools/bin/uv venv -q --no-cache --python /usr/bin/python3 /opt/tensorwell \
+ && echo triton > /tmp/unused.txt \
+ && /tools/with-ca /tools/bin/uv pip install -q --no-cache --python /opt/tensorwell $backend \
+      -r /tools/pyproject.toml -c /tools/constraints.txt --excludes /tmp/unused.txt \
+ && rm /tmp/unused.txt
+# The imports write the bytecode that a read-only root could not, for just the modules in use.
+RUN --mount=type=bind,from=tools,source=/tools,target=/tools \
+    --mount=type=bind,from=wheel,source=/wheel,target=/wheel \
+    /tools/bin/uv pip install -q --no-cache --python /opt/tensorwell --no-deps /wheel/*.whl \
+ && /opt/tensorwell/bin/python -c 'import tensorwell_app.cli, tensorwell_app.api.server, tensorwell_app.engine' \
+ && groupadd --gid 10001 tensorwell \
+ && useradd --uid 10001 --gid 10001 --no-log-init --home-dir /tmp --shell /usr/sbin/nologin tensorwell
+COPY --chmod=644 deploy/image/healthcheck.py /opt/tensorwell/
+
+# numba and CUDA cache compiled kernels under HOME. Some clusters, such as GKE, mount the driver in
+# /usr/local/nvidia. NVIDIA_VISIBLE_DEVICES stays unset: `all` would give a pod GPUs it never claimed.
+ENV PATH=/opt/tensorwell/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
+    HOME=/tmp \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    TENSORWELL_HOST=0.0.0.0
+# A number, because Kubernetes cannot check runAsNonRoot against a name.
+USER 10001:10001
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=10s --start-period=120s \
+  CMD ["python", "/opt/tensorwell/healthcheck.py"]
+ENTRYPOINT ["tensorwell"]
+CMD ["serve"]
