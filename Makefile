@@ -2,13 +2,28 @@ PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/installed
 
-.PHONY: serve test test-packaging bench lint format generate constraints
+.PHONY: serve test test-python test-clients test-packaging test-openapi test-hub conformance
+.PHONY: bench bench-clients bench-limits bench-checkpoints soak fuzz lint format generate constraints
 
 serve: $(VENV)
 	$(BIN)/tensorwell serve $(ARGS)
 
-test: $(VENV)
+test: test-clients test-python
+
+test-python: $(VENV)
 	$(BIN)/pytest -q $(ARGS)
+
+test-clients: $(VENV)
+	$(BIN)/python -m tools.with_server $(BIN)/python -m tools.clients test
+
+test-openapi: $(VENV)
+	$(BIN)/pytest -q -m openapi
+
+test-hub: $(VENV)
+	$(BIN)/pytest -q -m hub
+
+conformance: $(VENV)
+	@$(BIN)/python -m tests.conformance.run $(CASES)
 
 test-packaging: $(VENV)
 	$(BIN)/pytest -q -m packaging
@@ -16,11 +31,28 @@ test-packaging: $(VENV)
 bench: $(VENV)
 	$(BIN)/python -m benchmarks.server $(ARGS)
 
+bench-clients: $(VENV)
+	$(BIN)/python -m benchmarks.clients $(ARGS)
+
+bench-limits: $(VENV)
+	$(BIN)/python -m benchmarks.limits $(ARGS)
+
+bench-checkpoints: $(VENV)
+	$(BIN)/python -m benchmarks.checkpoints $(ARGS)
+
+soak: $(VENV)
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+fuzz: $(VENV)
+	FUZZ_EXAMPLES=$(or $(EXAMPLES),20000) $(BIN)/pytest -q tests/test_fuzz.py
+
 lint: $(VENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/tensorwell schema --check
+	$(BIN)/python -m tools.generate --check
+	$(BIN)/python -m tools.clients lint
 
 format: $(VENV)
 	$(BIN)/ruff check --fix-only .
@@ -28,6 +60,7 @@ format: $(VENV)
 
 generate: $(VENV)
 	$(BIN)/tensorwell schema
+	$(BIN)/python -m tools.generate
 
 # Records the versions in .venv. Run it once the tests pass with newer ones.
 constraints: $(VENV)

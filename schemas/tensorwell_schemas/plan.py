@@ -129,6 +129,12 @@ def make_plan(request: Request, host: Host, limits: Limits) -> Plan:
     return plan_measured(request, host)
 
 
+def plan_on_trust(request: Request, limits: Limits) -> Plan:
+    """With no machine to ask: a named device is taken to exist, and the default is the CPU."""
+    named = "cuda:0" if request.device == "cuda" else request.device
+    return make_plan(request, Host({"cpu": "", named: ""}), limits)
+
+
 def plan_measured(request: Request, host: Host) -> Plan:
     """For a request that `measure` has passed."""
     resolved = _resolve(request, host)

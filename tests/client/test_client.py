@@ -20,7 +20,7 @@ def test_the_public_names_are_these():
         InvalidRequestError MalformedFileError Plan PlannedTensor ProblemError Request Tensor
         Tensors TensorwellError TimedOutError TooLargeError TransportError UnauthorizedError
         __version__ arange empty eye full linspace load ones rand randint randn randperm tril
-        triu values zeros""".split()  # noqa: SIM905
+        triu values zeros Difference Report check like make""".split()  # noqa: SIM905
     )
 
 

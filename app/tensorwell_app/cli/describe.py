@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from tensorwell.locations import LocalFile
+from tensorwell.checkpoints.locations import LocalFile
 from tensorwell_app.cli.inputs import (
     Commands,
     UsageError,
@@ -17,10 +17,9 @@ from tensorwell_app.cli.inputs import (
 )
 from tensorwell_app.cli.terminal import human_size, print_json, print_table, printable
 from tensorwell_app.settings import Settings
-from tensorwell_schemas.devices import Host
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.links import url_of
-from tensorwell_schemas.plan import make_plan
+from tensorwell_schemas.plan import plan_on_trust
 from tensorwell_schemas.responses import DTypeInfo, FilePlan
 from tensorwell_schemas.spellings import parse_dtype
 
@@ -51,10 +50,8 @@ def _plan(arguments: argparse.Namespace) -> None:
 
 
 def _offline_plan(path: str) -> dict[str, Any]:
-    """Without torch there is no asking the machine, so a named device is taken on trust."""
     request = read_spec(path)
-    named = "cuda:0" if request.device == "cuda" else request.device
-    plan = make_plan(request, Host({"cpu": "", named: ""}), Settings().limits)
+    plan = plan_on_trust(request, Settings().limits)
     described = FilePlan.of(plan, url_of(plan)).model_dump(mode="json")
     # Only the machine that will run torch's generator knows the ETag.
     return {**described, "etag": None, "url": None} if request.uses_torch_generator else described

@@ -3,15 +3,15 @@
 import argparse
 import sys
 
-from tensorwell import Client
-from tensorwell.files import replacing, require_space
+from tensorwell import Client, make
+from tensorwell.checkpoints.shards import byte_size
 from tensorwell_app.cli.inputs import (
     Commands,
+    UsageError,
     add_command,
     add_server,
     add_spec,
     maker_for,
-    positive,
     read_spec,
 )
 from tensorwell_app.cli.terminal import human_size, printable, progress_bar
@@ -20,27 +20,34 @@ from tensorwell_app.cli.terminal import human_size, printable, progress_bar
 def register(commands: Commands) -> None:
     parser = add_command(commands, "make", _make)
     add_spec(parser)
-    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="the file to write")
+    parser.add_argument(
+        "-o", "--output", metavar="PATH", required=True, help="the file, or the shards' folder"
+    )
+    parser.add_argument(
+        "--max-shard-size", metavar="SIZE", type=_size, help="write Hugging Face shards, of 5GB say"
+    )
     add_server(parser)
     parser.add_argument(
-        "--connections",
-        metavar="N",
-        type=positive,
-        default=1,
-        help="with --server: download in N ranges at once",
+        "--connections", metavar="N", type=int, default=1, help="download N ranges at once"
     )
 
 
+def _size(text: str) -> int:
+    try:
+        return byte_size(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _make(arguments: argparse.Namespace) -> None:
-    """Write a request's file, with or without a server."""
-    document, path = read_spec(arguments.spec).to_json(), arguments.output
+    """Write a request's file or shards, with or without a server."""
+    path, most, connections = arguments.output, arguments.max_shard_size, arguments.connections
+    if connections < 1 or (connections > 1 and (most or not arguments.server)):
+        raise UsageError("--connections is at least 1, and is for one file from a --server")
+    request = read_spec(arguments.spec).to_json()
     with maker_for(arguments.server) as maker, progress_bar() as progress:
-        if isinstance(maker, Client):
-            plan = maker.save(document, path, connections=arguments.connections, progress=progress)
+        if isinstance(maker, Client) and not most:
+            plan = maker.save(request, path, connections=connections, progress=progress)
         else:
-            plan, done = maker.plan(document), 0
-            require_space(path, plan.size)
-            with replacing(path) as file:
-                for block in maker.read(plan):
-                    progress(done := done + file.write(block), plan.size)
+            plan = make(request, path, using=maker, max_shard_size=most, progress=progress)
     print(f"wrote {printable(path)} ({human_size(plan.size)})", file=sys.stderr)

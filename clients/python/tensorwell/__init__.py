@@ -22,6 +22,10 @@ from tensorwell.builders import (
     values,
     zeros,
 )
+from tensorwell.checkpoints.checking import check
+from tensorwell.checkpoints.differences import Difference, Report
+from tensorwell.checkpoints.shards import make
+from tensorwell.checkpoints.twins import like
 from tensorwell.client import Client
 from tensorwell.errors import (
     BusyError,
@@ -48,12 +52,14 @@ __all__ = [
     "Client",
     "DType",
     "DeviceUnavailableError",
+    "Difference",
     "FileChangedError",
     "InvalidRequestError",
     "MalformedFileError",
     "Plan",
     "PlannedTensor",
     "ProblemError",
+    "Report",
     "Request",
     "Tensor",
     "Tensors",
@@ -64,11 +70,14 @@ __all__ = [
     "UnauthorizedError",
     "__version__",
     "arange",
+    "check",
     "empty",
     "eye",
     "full",
+    "like",
     "linspace",
     "load",
+    "make",
     "ones",
     "rand",
     "randint",

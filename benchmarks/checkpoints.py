@@ -1,0 +1,67 @@
+"""`make bench-checkpoints`: reading and memory for a 10 GiB checkpoint. It needs that much disk."""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import tensorwell
+from benchmarks.measures import run_measured
+from benchmarks.report import Target, conclude, machine
+from tests.support.files import plan_of
+from tests.support.server import COMMAND
+
+
+def layers(count: int, width: int) -> dict[str, Any]:
+    spec = {"op": "randn", "shape": [width, width], "std": 0.02, "dtype": "bfloat16"}
+    specs = [{"name": f"layers.{number}.weight", **spec} for number in range(count)]
+    return {"rng": "portable", "seed": 0, "tensors": specs}
+
+
+def make_and_check(folder: Path, request: dict[str, Any]) -> list[tuple[float, float]]:
+    folder.mkdir()
+    spec, model = folder / "spec.json", folder / "model"
+    spec.write_text(json.dumps(request))
+    return [
+        run_measured([*COMMAND, "make", str(spec), "-o", str(model), "--max-shard-size", "5GB"]),
+        run_measured([*COMMAND, "check", str(model), "--against", str(spec), "--values"]),
+    ]
+
+
+def bytes_read_by_like(path: Path, request: dict[str, Any]) -> int:
+    plan = plan_of(request)
+    with path.open("wb") as file:
+        file.write(plan.header)
+        file.truncate(plan.size)
+    before = psutil.Process().io_counters().read_chars
+    tensorwell.like(path)
+    return psutil.Process().io_counters().read_chars - before
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    options, large = parser.parse_args(), layers(80, 8192)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        read = bytes_read_by_like(folder / "one.safetensors", large)
+        make_and_check(folder / "warm", layers(1, 2))
+        idle, busy = (
+            make_and_check(folder / "idle", layers(1, 2)),
+            make_and_check(folder / "busy", large),
+        )
+    targets = [
+        Target("read by `like`", read / 1024, 1024, True, "KiB"),
+        Target("memory above idle, `make` in shards", busy[0][1] - idle[0][1], 128, True, "MiB"),
+        Target("memory above idle, `check --values`", busy[1][1] - idle[1][1], 128, True, "MiB"),
+    ]
+    preface = f"On {machine()}. `make` took {busy[0][0]:.0f} s and `check` {busy[1][0]:.0f} s."
+    return conclude("checkpoints", preface, targets, options.write)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

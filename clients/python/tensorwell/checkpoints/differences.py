@@ -1,0 +1,102 @@
+"""What a check finds, and the differences that headers alone can show."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, computed_field
+
+from tensorwell_schemas.header import Entry
+
+
+class Difference(BaseModel):
+    """One way in which a tensor differs. The last four fields are for `values`."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    name: str
+    kind: Literal["missing", "extra", "shape", "dtype", "values"]
+    actual: str | None = None
+    """Its shape or dtype or, for `values`, the element at `index`."""
+    expected: str | None = None
+    hint: str | None = None
+    mismatches: int | None = None
+    elements: int | None = None
+    largest_error: float | None = None
+    """Absolute, among the mismatches. A NaN against a number counts as infinite."""
+    index: tuple[int, ...] | None = None
+
+
+class Report(BaseModel):
+    compared: int
+    """Tensors that both sides have."""
+    differences: list[Difference]
+    hints: list[str]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def layout_differences(
+    actual: Mapping[str, Entry], expected: Mapping[str, Entry]
+) -> Iterator[Difference]:
+    for name, theirs in expected.items():
+        if (ours := actual.get(name)) is None:
+            yield Difference(name=name, kind="missing", expected=_summary(theirs))
+            continue
+        if ours.shape != theirs.shape:
+            hint = _shape_hint(ours, theirs)
+            found, wanted = str([*ours.shape]), str([*theirs.shape])
+            yield Difference(name=name, kind="shape", actual=found, expected=wanted, hint=hint)
+        if _type(ours) != _type(theirs):
+            yield Difference(name=name, kind="dtype", actual=_type(ours), expected=_type(theirs))
+    for name, ours in actual.items():
+        if name not in expected:
+            yield Difference(name=name, kind="extra", actual=_summary(ours))
+
+
+def prefix_hints(differences: Sequence[Difference]) -> list[str]:
+    """Whether most missing names are there after all, under another prefix."""
+    extra, missing = ([d.name for d in differences if d.kind == k] for k in ("extra", "missing"))
+    prefixes = {rest: prefix for name in reversed(extra) for prefix, rest in _cuts(name)}
+    swaps = Counter(
+        next(((prefixes[rest], prefix) for prefix, rest in _cuts(name) if rest in prefixes), None)
+        for name in missing
+    )
+    for swap, count in swaps.most_common(2):
+        # One pair of names that merely end alike, as any two weights do, shows nothing.
+        if swap and 2 * count > min(len(extra), len(missing)) and (count > 1 or not all(swap)):
+            ours, theirs = (f"the prefix {prefix!r}" if prefix else "no prefix" for prefix in swap)
+            return [
+                f"{count} of the missing names are there with {ours}, where {theirs} is expected"
+            ]
+    return []
+
+
+def _cuts(name: str) -> Iterator[tuple[str, str]]:
+    """The name as a prefix and the rest, the shortest prefix first."""
+    yield "", name
+    for at, char in enumerate(name[:256], 1):
+        if char in "./":
+            yield name[:at], name[at:]
+
+
+def _type(entry: Entry) -> str:
+    quantised = f" (scale {entry.scale}, zero_point {entry.zero_point})"
+    return entry.dtype.value + (quantised if entry.dtype.is_quantized else "")
+
+
+def _summary(entry: Entry) -> str:
+    return f"{entry.dtype} {[*entry.shape]}"
+
+
+def _shape_hint(ours: Entry, theirs: Entry) -> str | None:
+    if sorted(ours.shape) == sorted(theirs.shape):
+        return "transposed?"
+    same_count = ours.length * theirs.dtype.byte_length == theirs.length * ours.dtype.byte_length
+    return "reshaped?" if same_count else None

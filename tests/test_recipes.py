@@ -1,0 +1,56 @@
+import json
+import subprocess
+import sys
+
+import torch
+from torch import nn
+
+from tests.support.server import ROOT
+
+
+def recipe(name):
+    return json.loads((ROOT / "examples" / f"{name}.json").read_bytes())
+
+
+def test_latents_are_a_cpu_generators(client):
+    theirs = torch.randn((1, 4, 64, 64), generator=torch.Generator("cpu").manual_seed(42))
+    assert torch.equal(client.fetch(recipe("latents"))["latents"].torch(), theirs)
+
+
+def test_initial_weights_are_torchs_bit_for_bit(client):
+    torch.manual_seed(0)
+    layers = {
+        "linear": nn.Linear(64, 32),
+        "embedding": nn.Embedding(1000, 64),
+        "conv": nn.Conv2d(3, 16, 3),
+    }
+    ours = client.fetch(recipe("initial_weights")).torch()
+    torch.testing.assert_close(ours, dict(nn.ModuleDict(layers).state_dict()), rtol=0, atol=0)
+
+
+def test_the_load_test_has_padded_rows_a_causal_mask_and_new_ids_each_time(client):
+    first, second = (client.fetch(recipe("load_test")).torch() for _ in range(2))
+    assert torch.equal(
+        first["attention_mask"], (torch.arange(128) < torch.arange(97, 129)[:, None]).long()
+    )
+    assert torch.equal(
+        first["causal_mask"][0, 0], nn.Transformer.generate_square_subsequent_mask(128)
+    )
+    assert 0 <= first["input_ids"].min() <= first["input_ids"].max() < 50257
+    assert not torch.equal(first["input_ids"], second["input_ids"])
+
+
+def test_a_ranks_shards_are_slices_of_the_whole_weights(client):
+    request = recipe("tensor_parallel")
+    shards = client.fetch(request).torch()
+    whole = client.fetch(
+        {**request, "tensors": [{**s, "split": None} for s in request["tensors"]]}
+    ).torch()
+    assert torch.equal(shards["up.weight"], whole["up.weight"].chunk(8, 0)[3])
+    assert torch.equal(shards["down.weight"], whole["down.weight"].chunk(8, 1)[3])
+
+
+def test_the_70b_plan_has_the_real_models_size(client):
+    plan = client.plan(subprocess.check_output([sys.executable, ROOT / "examples/llama_70b.py"]))
+    assert (len(plan.tensors), sum(t.length for t in plan.tensors)) == (723, 2 * 70_553_706_496)
+    assert plan.url
