@@ -4,17 +4,21 @@ import argparse
 import base64
 import json
 import resource
+import socket
 import sys
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPResponse
 from statistics import median
 from typing import Any
 
 import psutil
 
+from benchmarks.measures import get_range
 from benchmarks.report import Target, conclude, machine
 from tests.support.files import one
-from tests.support.server import Server, running
+from tests.support.server import Server, raw_post, running
 
 MIB = 2**20
 
@@ -64,14 +68,21 @@ def attempts(memory: int) -> dict[str, list[bytes | str]]:
 
 
 def refusal_seconds(server: Server, attempt: bytes | str, words: str) -> float:
-    start = time.perf_counter()
-    if isinstance(attempt, str):
-        response = server.http.get(attempt)
-    else:
-        response = server.http.post("/v1/tensors", content=attempt)
-    if not (response.is_client_error and words in response.text and len(response.content) < 1000):
-        raise RuntimeError(f"not a short problem that names {words}: {response.text[:300]}")
-    return time.perf_counter() - start
+    """Reads while it sends, as curl does, since a refusal may come before the upload ends."""
+    message = (
+        get_range(attempt, "0-") if isinstance(attempt, str) else raw_post("/v1/tensors", attempt)
+    )
+    with server.connect() as connection, ThreadPoolExecutor(1) as uploader:
+        start = time.perf_counter()
+        uploader.submit(connection.sendall, message)
+        with HTTPResponse(connection) as response:
+            response.begin()
+            text = response.read().decode()
+        seconds = time.perf_counter() - start
+        connection.shutdown(socket.SHUT_RDWR)
+    if not (400 <= response.status < 500 and words in text and len(text) < 1000):
+        raise RuntimeError(f"not a short problem that names {words}: {text[:300]}")
+    return seconds
 
 
 def planning_seconds(server: Server, request: bytes) -> float:

@@ -25,11 +25,13 @@ class Target(NamedTuple):
 
     def row(self) -> list[str]:
         must = (
-            "" if self.must is None else f"{'≤' if self.at_most else '≥'} {self.must:g} {self.unit}"
+            ""
+            if self.must is None
+            else f"{'≤' if self.at_most else '≥'} {self.must:g} {self.unit}".strip()
         )
         return [
             self.what,
-            f"{self.measured:.3g} {self.unit}",
+            f"{float(f'{self.measured:.3g}'):g} {self.unit}".strip(),
             must + ("" if self.met else " **missed**"),
         ]
 

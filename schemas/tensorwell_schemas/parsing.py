@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -23,6 +24,7 @@ from tensorwell_schemas.request import Request, TensorSpec
 
 _SPEC: TypeAdapter[AnyOp] = TypeAdapter(TensorSpec)
 _LOOKAHEAD = 1000
+_OBJECTS_PER_TENSOR = 3  # Its spec, split and quantization. Complex values are not counted.
 _MESSAGES = {
     "missing": "this field is required",
     "model_type": "expected an object, in { }",
@@ -36,14 +38,15 @@ _MESSAGES = {
 
 def parse_request(body: bytes, limits: Limits) -> Request:
     enforce_body(len(body), limits)
-    data = load_json(body)
+    crowded = body.count(b"{") > _OBJECTS_PER_TENSOR * limits.max_tensors
+    data = load_json(body, _counting_decoder(limits) if crowded else None)
     _count_tensors(data, limits)
     return validate_request(data)
 
 
-def load_json(body: bytes) -> Any:
+def load_json(body: bytes, decoder: json.JSONDecoder | None = None) -> Any:
     try:
-        return _DECODER.decode(body.decode(json.detect_encoding(body)))
+        return (decoder or _DECODER).decode(body.decode(json.detect_encoding(body)))
     except json.JSONDecodeError as error:
         raise MalformedJson(_syntax_error(error)) from None
     except UnicodeDecodeError as error:
@@ -98,6 +101,19 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(parse_float=decimal, object_pairs_hook=_without_repeats)
+
+
+def _counting_decoder(limits: Limits) -> json.JSONDecoder:
+    """Stops at the limit, rather than after millions of objects have been built."""
+    objects = count()
+
+    def read(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields = _without_repeats(pairs)
+        if "re" not in fields:
+            enforce_tensors(next(objects) // _OBJECTS_PER_TENSOR, limits)
+        return fields
+
+    return json.JSONDecoder(parse_float=decimal, object_pairs_hook=read)
 
 
 def _syntax_error(error: json.JSONDecodeError) -> str:

@@ -132,6 +132,7 @@ def test_faults_in_several_tensors_are_listed_up_to_a_bound():
         (one("arange", end=1e30, step=1e-300), "max_elements"),
         (one("randperm", n=10**30), "max_elements"),
         (split(sections=100_001), "max_tensors"),
+        ({"tensors": [{}] * 400_000}, "max_tensors"),
         (split(sections=10**12), "max_tensors"),
         (split(indices=[0] * 100_001), "max_tensors"),
         (one("ones", shape=[0], split={"chunks": 10**12}), "max_tensors"),
@@ -145,6 +146,9 @@ def test_a_limit_is_named(request_, limit):
 
 
 def test_a_request_at_the_limits_is_planned():
+    spec = {"op": "ones", "shape": [1], "split": {"size": 1}, **Q}
+    crowded = {"metadata": {"a": "{{"}, "tensors": [{"name": name, **spec} for name in "ab"]}
+    assert len(plan_of(crowded, limits=Limits(max_tensors=2)).parts) == 2
     assert plan_of(one("ones", shape=[2**38])).size > 2**40
     assert plan_of(one("ones", shape=[2**50], split={"sections": 10**12, "take": 5})).size < 10**4
 

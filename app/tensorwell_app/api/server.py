@@ -14,6 +14,7 @@ from tensorwell_app.api.app import create_app
 from tensorwell_app.api.connection import Connection
 from tensorwell_app.api.logs import configure_logs, log
 from tensorwell_app.api.service import Service
+from tensorwell_app.memory import tune_allocator
 from tensorwell_app.settings import Settings
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, engine: "Engine") -> None:
     configure_logs(settings.log_level)
+    tune_allocator()
     device = engine.host.resolve("default")
     if device == "cpu" and settings.device != "cpu":
         log.warning("no GPU is available, so tensors are made on the CPU")
@@ -61,5 +63,6 @@ def serve(settings: Settings, engine: "Engine") -> None:
         proxy_headers=False,
     )
     gc.freeze()  # A full collection would otherwise walk all of torch while requests wait.
+    gc.set_threshold(100_000)  # A large plan is millions of objects, and has no cycles to find.
     sys.setswitchinterval(0.001)  # So that a planning thread hands the event loop the GIL soon.
     _Server(config, service).run()

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
+from tensorwell_app.api.turns import turns
+
 if TYPE_CHECKING:
     from tensorwell_app.engine import Reading
 
@@ -47,13 +49,19 @@ class _Feed:
 
     def _make(self) -> None:
         outcome = None
+        self._reading.between_steps(turns.give_way)
+        turns.take()
         try:
             for block in self._reading:
                 self._loop.call_soon_threadsafe(self._ready.put_nowait, block)
-                self._room.acquire()
+                if not self._room.acquire(blocking=False):
+                    turns.give()
+                    self._room.acquire()
+                    turns.take()
         except Exception as error:
             # A traceback's frames would keep a cancelled reading's tensors alive.
             outcome = error.with_traceback(None) if self.stopped else error
+        turns.give()
         with suppress(RuntimeError):  # The loop has closed, at the end of the grace time.
             self._loop.call_soon_threadsafe(self._ready.put_nowait, outcome)
 
@@ -77,7 +85,8 @@ class BlockStream(Response):
         headers: Mapping[str, str],
         failed: Callable[[str], Awaitable[None]],
     ) -> None:
-        super().__init__(None, status, headers)
+        # Or nginx would spool the whole file to its own disk, as fast as it can be made.
+        super().__init__(None, status, {**headers, "X-Accel-Buffering": "no"})
         self._reading, self._failed = reading, failed
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,7 +1,7 @@
 """`read(start, stop)`: a download, a range, a resumed download and `make` are all this."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
 
@@ -25,10 +25,13 @@ class _Brake:
     """Apart from the Reading, since a cycle would keep whole tensors alive until a collection."""
 
     cancelled = False
+    callback: Callable[[], None] | None = None
 
     def __call__(self) -> None:
         if self.cancelled:
             raise Cancelled
+        if self.callback:
+            self.callback()
 
 
 class Reading:
@@ -68,6 +71,10 @@ class Reading:
     def claim(self) -> None:
         """Raise Busy now, rather than after the first byte, if the device is short of memory."""
         self._outlet.claim(self.memory)
+
+    def between_steps(self, callback: Callable[[], None]) -> None:
+        """Have the iterating thread call this every few milliseconds of work, in a replay too."""
+        self._pause.callback = callback
 
     def cancel(self) -> None:
         """Stop the work within a block. Any thread may call this."""
