@@ -22,7 +22,7 @@ def weight(module: str, shape: list[int]) -> dict[str, Any]:
     return {"name": f"{module}.weight", **fill, "shape": shape, "dtype": "bfloat16"}
 
 
-REQUEST = {
+REQUEST: dict[str, Any] = {
     "rng": "portable",
     "seed": 0,
     "metadata": {"recipe": "A 70B Llama checkpoint"},

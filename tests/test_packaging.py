@@ -1,14 +1,18 @@
 """The project as users install it: outside the checkout, with its own dependencies only."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 
+import httpx
 import pytest
 
+from tests.support.browser import chromium, downloaded, enter, visiting
 from tests.support.files import one, opened
 from tests.support.oracle import expected
-from tests.support.server import ROOT, running
+from tests.support.server import ROOT, accepts, environment, eventually, free_port, running
 
 pytestmark = pytest.mark.packaging
 SPEC = {"seed": 42, **one("randn", shape=[4, 5], dtype="float32")}
@@ -34,3 +38,21 @@ def test_an_installed_copy_serves_and_makes(source, tmp_path):
     with running([command, "serve"], cwd=tmp_path) as server:
         assert server.http.post("/v1/tensors", json=SPEC).content == (tmp_path / "x").read_bytes()
         assert server.http.get("/docs").is_success
+        with chromium() as browser, visiting(browser, server.url) as page:
+            enter(page, SPEC)
+            assert opened(downloaded(page, "Download file")) == expected(SPEC)
+
+
+def test_make_serve_works_in_a_fresh_clone(tmp_path):
+    subprocess.run(["git", "clone", "-q", ROOT, tmp_path], check=True)
+    port = free_port()
+    settings = environment(TENSORWELL_PORT=str(port))
+    with subprocess.Popen(
+        ["make", "serve"], cwd=tmp_path, env=settings, start_new_session=True
+    ) as make:
+        try:
+            eventually(lambda: make.poll() is not None or accepts(port), 900)
+            file = httpx.post(f"http://127.0.0.1:{port}/v1/tensors", json=SPEC).content
+        finally:
+            os.killpg(make.pid, signal.SIGKILL)
+    assert opened(file) == expected(SPEC)

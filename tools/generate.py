@@ -1,15 +1,15 @@
-"""Writes each client's dtype table from the one in the schemas. `--check` writes nothing."""
+"""Writes each client's dtype table and the page's recipes. `--check` writes nothing."""
 
 import sys
 from pathlib import Path
 
-from tools import dtypes_haskell, dtypes_java, dtypes_rust
+from tools import dtypes_haskell, dtypes_java, dtypes_rust, recipes
 
 ROOT = Path(__file__).parents[1]
 
 
 def main(check: bool) -> int:
-    files = dtypes_rust.render() | dtypes_java.render() | dtypes_haskell.render()
+    files = dtypes_rust.render() | dtypes_java.render() | dtypes_haskell.render() | recipes.render()
     stale = 0
     for name, text in files.items():
         path = ROOT / name

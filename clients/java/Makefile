@@ -5,7 +5,7 @@ SOURCES := pom.xml $(shell find src/main -name '*.java')
 # Maven's runs are too short for the optimising compiler to pay for itself.
 export MAVEN_OPTS += -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 
-.PHONY: test lint driver docs clean
+.PHONY: test lint driver program docs clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -17,6 +17,13 @@ lint: build/classpath build/driver
 	$(JAVAC) -cp "$$(cat build/classpath)" -d build/examples examples/*.java
 
 driver: build/classpath build/driver
+
+# Makes one outside file runnable against the library: make program SOURCE=Main.java OUTPUT=main
+program: build/classpath
+	$(JAVAC) -Xdoclint:none -cp "$$(cat $<)" -d "$(OUTPUT).classes" "$(SOURCE)"
+	printf '#!/bin/sh\nexec java -cp "%s" %s "$$@"\n' "$(OUTPUT).classes:$$(cat $<)" \
+		"$(basename $(notdir $(SOURCE)))" > "$(OUTPUT)"
+	chmod +x "$(OUTPUT)"
 
 docs: build/classpath
 	javadoc -quiet -encoding UTF-8 -Xdoclint:all,-missing -Werror -cp "$$(cat build/dependencies)" \

@@ -1,7 +1,7 @@
 CARGO ?= cargo
 EVERYTHING := --workspace --all-features
 
-.PHONY: test lint driver
+.PHONY: test lint driver program
 
 # The tests need a server's URL in TENSORWELL_TEST_URL.
 test:
@@ -15,6 +15,11 @@ lint:
 		$(CARGO) build $(EVERYTHING) --all-targets
 
 driver:
-	$(CARGO) build --release --package tensorwell-driver --target-dir target
+	$(CARGO) build --quiet --release --workspace --target-dir target
 	mkdir -p build
 	install target/release/driver build/driver
+
+# Compiles one outside file against the library: make program SOURCE=main.rs OUTPUT=main
+program: driver
+	rustc --edition 2024 -Dwarnings --extern tensorwell=target/release/libtensorwell.rlib \
+		-L dependency=target/release/deps -o "$(OUTPUT)" "$(SOURCE)"

@@ -13,6 +13,7 @@ from tensorwell_app.api.exchange import Exchanges
 from tensorwell_app.api.keys import RequireKey
 from tensorwell_app.api.openapi import exact_document
 from tensorwell_app.api.openapi_flat import flat_document
+from tensorwell_app.api.page import add_page
 from tensorwell_app.api.problems import answer_with_problems
 from tensorwell_app.api.routes import make_tensors, probes, v1
 from tensorwell_app.api.service import Service
@@ -52,6 +53,7 @@ def create_app(service: Service) -> ASGIApp:
     api, settings = described_app(), service.settings
     api.state.service = service
     answer_with_problems(api)
+    add_page(api)
     app = _with_shortcut(api)
     if settings.api_keys:
         app = RequireKey(app, (key.get_secret_value() for key in settings.api_keys))

@@ -1,0 +1,70 @@
+// The dtype table, searchable by any library's spelling.
+
+import { short } from "./decode.js";
+import { byId, h, table } from "./dom.js";
+
+/** From each spelling, in lower case, to the dialects that give it each meaning. */
+function meaningsOf(dtypes) {
+  const meanings = new Map();
+  for (const { name, spellings } of dtypes) {
+    for (const [dialect, words] of Object.entries(spellings)) {
+      for (const word of words.map((w) => w.toLowerCase())) {
+        if (!meanings.has(word)) meanings.set(word, {});
+        (meanings.get(word)[name] ??= []).push(dialect);
+      }
+    }
+  }
+  return meanings;
+}
+
+function warning(word, meanings) {
+  const found = Object.entries(meanings.get(word.toLowerCase()) ?? {});
+  if (found.length < 2) return undefined;
+  const each = found.map(([name, dialects]) => `${name} in ${dialects.join(", ")}`);
+  return `“${word}” means different things: ${each.join("; ")}. Put the dialect first, as in ${found[0][1][0]}:${word}.`;
+}
+
+function bits({ layout, byte_length, is_complex }) {
+  const fields = layout
+    ? [["sign", layout.sign_bits], ["exponent", layout.exponent_bits], ["mantissa", layout.mantissa_bits]]
+    : [["integer", 8 * byte_length]];
+  const present = fields.filter(([, size]) => size);
+  const cells = present.map(([name, size]) => {
+    const cell = h("span", { class: name }, String(size));
+    cell.style.flexGrow = size;
+    return cell;
+  });
+  const names = present.map(([name]) => name).join(", ") + (is_complex ? ", twice" : "");
+  return [h("div", { class: "bits" }, cells), h("span", { class: "quiet" }, names)];
+}
+
+function row(dtype, meanings) {
+  const { layout, limits } = dtype;
+  const range = [limits.min, limits.max].map((end) => (layout ? short(Number(end)) : end));
+  const precision = layout ? `ε = ${short(Number(layout.epsilon))}` : dtype.kind === "quantized" ? "its scale" : "exact";
+  const names = Object.entries(dtype.dialects).map(([dialect, word]) => {
+    const title = warning(word, meanings);
+    const label = [h("span", { class: "quiet" }, `${dialect} `), h("code", {}, word), title && " ⚠"];
+    return h("span", { class: `spelling${title ? " collides" : ""}`, title }, label);
+  });
+  return [h("strong", { class: "mono" }, dtype.name), bits(dtype), [range[0], h("br"), `to ${range[1]}`], precision, names];
+}
+
+function matches({ spellings }, query) {
+  return Object.entries(spellings).some(([dialect, words]) =>
+    words.some((word) => `${dialect}:${word}`.toLowerCase().includes(query)));
+}
+
+export function showDtypes(dtypes) {
+  const meanings = meaningsOf(dtypes);
+  const update = () => {
+    const query = byId("dtype-search").value.trim().toLowerCase();
+    const collision = warning(query, meanings);
+    Object.assign(byId("collision"), { hidden: !collision, textContent: collision ?? "" });
+    const rows = dtypes.filter((dtype) => matches(dtype, query)).map((dtype) => row(dtype, meanings));
+    const headings = ["dtype", "bits", "range", "precision", "names (⚠ means something else in another library)"];
+    byId("dtype-table").replaceChildren(rows.length ? table(headings, rows) : h("p", {}, "No dtype has that spelling."));
+  };
+  byId("dtype-search").addEventListener("input", update);
+  update();
+}

@@ -1,0 +1,55 @@
+// Calls to the server that this page came from.
+
+import { parse } from "./json.js";
+
+export class Problem extends Error {
+  constructor({ status, detail, errors }) {
+    super(detail);
+    this.status = status;
+    this.faults = errors ?? [{ pointer: "", detail }];
+  }
+}
+
+/** Relative to the page, so that it works under a proxy's prefix. */
+export const address = (path) => new URL(`.${path}`, location.href).href;
+
+export const key = {
+  get: () => sessionStorage.getItem("key"),
+  set: (value) => sessionStorage.setItem("key", value),
+};
+
+export async function call(path, { headers = {}, ...options } = {}) {
+  if (key.get()) headers.Authorization = `Bearer ${key.get()}`;
+  const response = await fetch(address(path), { headers, ...options });
+  if (response.ok) return response;
+  const bare = { status: response.status, detail: `the server answered ${response.status}` };
+  throw new Problem(await response.json().catch(() => bare));
+}
+
+export const getJson = async (path) => (await call(path)).json();
+
+export async function planOf(body, signal) {
+  return parse(await (await call("/v1/plan", { method: "POST", body, signal })).text());
+}
+
+export function fileFrom(plan, offset, signal) {
+  const body = JSON.stringify(plan.request);
+  return call(`/v1/tensors?offset=${offset}&etag=${plan.etag}`, { method: "POST", body, signal });
+}
+
+export async function bytesOf(plan, offset, length, signal) {
+  if (plan.url) {
+    const headers = { Range: `bytes=${offset}-${offset + length - 1}` };
+    return (await call(plan.url, { headers, signal })).arrayBuffer();
+  }
+  const reader = (await fileFrom(plan, offset, signal)).body.getReader();
+  const bytes = new Uint8Array(length);
+  for (let filled = 0; filled < length; ) {
+    const { value } = await reader.read();
+    if (!value) throw new Error("the answer ended early");
+    bytes.set(value.subarray(0, length - filled), filled);
+    filled += value.length;
+  }
+  await reader.cancel();
+  return bytes.buffer;
+}

@@ -1,0 +1,39 @@
+import { number, quoted } from "./literals.js";
+
+const SPECIAL = { nan: 'float("nan")', inf: 'float("inf")' };
+const text = (value) => quoted(value, (char) => `\\U${char.codePointAt(0).toString(16).padStart(8, "0")}`);
+const dict = (fields, write) => `{${Object.entries(fields).map(([k, v]) => `${text(k)}: ${write(v)}`).join(", ")}}`;
+
+function literal(value) {
+  if (Array.isArray(value)) return `[${value.map(literal).join(", ")}]`;
+  if (value.re !== undefined) return `complex(${literal(value.re)}, ${literal(value.im)})`;
+  return typeof value === "object" ? dict(value, literal) : number(value, SPECIAL);
+}
+
+function builder({ name, op, dtype, split, quantization, required, optional }) {
+  const named = (renames) => ([key, value]) => `${renames[key] ?? key}=${literal(value)}`;
+  const groups = Object.entries({ split, quantization }).filter(([, value]) => value);
+  const given = [
+    ...required.map(named({ shape: "size", values: "data" })),
+    ...optional.map(named({ seed: "generator" })),
+    `dtype=${text(dtype)}`,
+    ...groups.map(named({})),
+  ];
+  return `        ${text(name)}: tw.${op}(${given.join(", ")}),\n`;
+}
+
+function built({ tensors, seed, rng, device, metadata }) {
+  const settings = { seed, rng: rng && text(rng), device: device && text(device), metadata: metadata && dict(metadata, text) };
+  const lines = Object.entries(settings).filter(([, value]) => value).map(([key, value]) => `    ${key}=${value},\n`);
+  return `tw.Request(\n    {\n${tensors.map(builder).join("")}    },\n${lines.join("")})`;
+}
+
+export function python({ url, keyed }, request) {
+  const imports = `${keyed ? "import os\n" : ""}${request ? "" : "from pathlib import Path\n"}`;
+  return `${imports}import tensorwell as tw
+
+request = ${request ? built(request) : 'Path("request.json").read_bytes()'}
+with tw.Client(${text(url)}${keyed ? ', api_key=os.environ["TENSORWELL_API_KEY"]' : ""}) as client:
+    client.save(request, "tensors.safetensors")
+`;
+}
