@@ -32,17 +32,26 @@ class Entry(NamedTuple):
         return math.prod(self.shape) * self.dtype.byte_length
 
 
+def _fields(entry: Entry) -> dict[str, object]:
+    return {
+        "dtype": entry.dtype.tag,
+        "shape": entry.dtype.carried_shape(entry.shape),
+        "data_offsets": (entry.offset, entry.offset + entry.length),
+    }
+
+
+def entries_length(entries: Iterable[Entry]) -> int:
+    """The bytes that these take in a header, found without holding them all."""
+    return sum(len(to_json((entry.name, _fields(entry)))) - 1 for entry in entries)
+
+
 def write_header(entries: Iterable[Entry], metadata: Mapping[str, str]) -> bytes:
     """Everything before the data: the length, the JSON and its padding."""
     tensors: dict[str, object] = {}
     carried: dict[str, object] = {}
     for entry in entries:
         dtype = entry.dtype
-        tensors[entry.name] = {
-            "dtype": dtype.tag,
-            "shape": dtype.carried_shape(entry.shape),
-            "data_offsets": (entry.offset, entry.offset + entry.length),
-        }
+        tensors[entry.name] = _fields(entry)
         if dtype.is_quantized:
             carried[entry.name] = {
                 "dtype": dtype,

@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from tensorwell_schemas.devices import Host
 from tensorwell_schemas.errors import Fault, FileChanged, InvalidRequest, shown
-from tensorwell_schemas.header import RNG_KEY, SEED_KEY, Entry, compact, write_header
+from tensorwell_schemas.header import (
+    RNG_KEY,
+    SEED_KEY,
+    Entry,
+    compact,
+    entries_length,
+    write_header,
+)
 from tensorwell_schemas.limits import (
     MAX_ELEMENTS,
     MAX_HEADER_BYTES,
@@ -139,6 +146,8 @@ def plan_measured(request: Request, host: Host) -> Plan:
     """For a request that `measure` has passed."""
     resolved = _resolve(request, host)
     parts = list(_lay_out(resolved))
+    if sum(len(part.entry.name) for part in parts) > MAX_HEADER_BYTES // 4:
+        _enforce_header(entries_length(part.entry for part in parts))
     _check_names(parts)
     header = write_header((part.entry for part in parts), _metadata(resolved))
     _enforce_header(len(header) - 8)

@@ -137,6 +137,7 @@ def test_faults_in_several_tensors_are_listed_up_to_a_bound():
         (split(indices=[0] * 100_001), "max_tensors"),
         (one("ones", shape=[0], split={"chunks": 10**12}), "max_tensors"),
         (one("ones", shape=[1], split={"sections": 99_999}, name="n" * 1000), "max_header_bytes"),
+        (one("ones", shape=[1], split={"sections": 100_000}, name="n" * 945), "max_header_bytes"),
     ],
 )
 def test_a_limit_is_named(request_, limit):
