@@ -115,7 +115,14 @@ def _scalar(value: object) -> complex:
 def _written(value: complex) -> str | dict[str, str]:
     if isinstance(value, complex):
         return {"re": repr(value.real), "im": repr(value.imag)}
-    return repr(int(value) if isinstance(value, int) else value)
+    if isinstance(value, int):
+        return repr(int(value))
+    # One text for each double, so that an ETag outlives a client's reading and rewriting the JSON.
+    shortest = repr(float(value))
+    is_exact = isinstance(value, _Large) and Decimal(value.text) == Decimal(value) != Decimal(
+        shortest
+    )
+    return f"{int(value.real)}.0" if is_exact else shortest
 
 
 def _or_text(*options: dict[str, Any]) -> dict[str, Any]:

@@ -123,6 +123,8 @@ def _syntax_error(error: json.JSONDecodeError) -> str:
         cause = "the text ends early" if before else "the text is empty"
     elif before.endswith(",") and after[0] in "]}":
         cause = "remove the comma before this bracket"
+    elif after[0] == "`":
+        cause = "remove the Markdown fence"
     elif after[0] in "/#":
         cause = "JSON has no comments"
     elif after[0] in "'\N{LEFT DOUBLE QUOTATION MARK}":

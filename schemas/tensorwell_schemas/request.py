@@ -40,6 +40,7 @@ def _known_op(data: object) -> object:
 def _metadata(data: object) -> object:
     if not isinstance(data, dict):
         return data
+    data = {key: value for key, value in data.items() if value is not None}
     for key, value in data.items():
         try:
             text(value)
@@ -84,6 +85,13 @@ class Request(Model):
 
     def to_json(self) -> bytes:
         return self.model_dump_json(exclude_none=True).encode()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_editors_note(cls, data: object) -> object:
+        if isinstance(data, dict) and "$schema" in data:
+            return {key: value for key, value in data.items() if key != "$schema"}
+        return data
 
     @model_validator(mode="after")
     def _within_torch_range(self) -> Self:

@@ -82,6 +82,14 @@ def test_a_real_checkpoint_is_never_replaced(local, tmp_path, name):
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+def test_the_index_of_shards_with_other_names_is_never_replaced(local, tmp_path):
+    save_file({"x": torch.ones(1)}, tmp_path / "layers-0.safetensors")
+    (tmp_path / INDEX).write_text("theirs")
+    with pytest.raises(FileExistsError, match="another checkpoint"):
+        tw.make(FOUR, tmp_path, using=local, max_shard_size="1GB")
+    assert (tmp_path / INDEX).read_text() == "theirs"
+
+
 def test_free_space_is_checked_first(tmp_path):
     spec = one("ones", shape=[shutil.disk_usage(tmp_path).free])
     options = ["-o", tmp_path / "model", "--max-shard-size", "5GB"]

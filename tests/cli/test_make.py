@@ -20,6 +20,8 @@ def test_make_gives_the_servers_bytes_with_or_without_it(server, tmp_path):
         run = tensorwell("make", "-", "-o", tmp_path / "x", *options, spec=SPEC)
         assert (run.returncode, (tmp_path / "x").read_bytes() == served) == (0, True), run.stderr
         (tmp_path / "x").unlink()
+    piped = [*COMMAND, "make", "-", "-o", "-", "--server", server.url]
+    assert subprocess.check_output(piped, input=json.dumps(SPEC).encode()) == served
 
 
 @pytest.mark.parametrize(

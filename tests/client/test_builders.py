@@ -20,6 +20,8 @@ CALLS = {
     "arange(end)": (tw.arange(4), torch.arange(4)),
     "arange(start, end, step)": (tw.arange(1, 3, 0.5), torch.arange(1, 3, 0.5)),
     "linspace": (tw.linspace(0, 1, 5, dtype=np.float64), torch.linspace(0, 1, 5).double()),
+    "the class int": (tw.ones(1, dtype=int), torch.ones(1, dtype=int)),
+    "the class float": (tw.ones(1, dtype=float), torch.ones(1, dtype=float)),
     "eye": (tw.eye(2, 3), torch.eye(2, 3)),
     "tril": (tw.tril(3, 3, dtype="bool"), torch.ones(3, 3).tril().bool()),
     "triu": (tw.triu(2, 2, diagonal=1, fill_value=-np.inf), torch.tensor([[0, -np.inf], [0, 0]])),

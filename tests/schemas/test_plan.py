@@ -12,7 +12,7 @@ RAND = one("rand", shape=[2])
 
 
 def test_the_header_is_exactly_this():
-    request = {"seed": -1, "metadata": {"z": "é", "a": ""}, **RAND}
+    request = {"seed": -1, "metadata": {"z": "é", "a": "", "left out": None}, **RAND}
     text = (
         '{"__metadata__":{"a":"","format":"pt","tensorwell.rng":"torch:cpu",'
         '"tensorwell.seed":"18446744073709551615","z":"é"},'
@@ -89,6 +89,13 @@ def test_the_etag_covers_the_machine_only_under_torchs_generator():
     seeded, ones = {**RAND, "seed": 1}, one("ones", shape=[2])
     assert plan_of(seeded).etag != plan_of(seeded, other).etag
     assert plan_of(ones).etag == plan_of(ones, other).etag == plan_of(ones, GPU_HOST).etag
+
+
+def test_the_etag_does_not_depend_on_how_a_double_is_written():
+    texts = ["-3.4028235E38", "-3.4028235e+38", "-340282350000000000000000000000000000000.0"]
+    assert len({plan_of(one("full", shape=[1], fill_value=text)).etag for text in texts}) == 1
+    exact = plan_of(one("full", shape=[1], fill_value="9223372036854775808.0", dtype="uint64"))
+    assert plan_of(json.loads(exact.request.to_json())).etag == exact.etag
 
 
 def test_requests_that_compare_equal_but_differ_in_bytes_differ_in_etag():

@@ -160,6 +160,7 @@ def test_a_request_at_the_limits_is_planned():
         (b"", "empty"),
         (b'{"tensors": [\n  {},\n]}', "comma"),
         (b'{\n// note\n"tensors": []}', "line 2, column 1: JSON has no comments"),
+        (b"```json\n{}\n```", "Markdown fence"),
         (b"{'tensors': []}", "double quotes"),
         (b'{"seed": 1, "seed": 2}', "'seed' appears twice"),
         (b'{\n"caf\xe9": 1}', "line 2: this is not Unicode"),
@@ -175,6 +176,7 @@ def test_broken_json_is_explained(body, cause):
 def test_a_spec_reads_alike_however_it_was_saved_or_typed(encoding):
     clean = {"seed": 7, **one("rand", name="é", shape=[2, 3], high=2.5, dtype="float16")}
     typed = {
+        "$schema": "request.schema.json",
         "seed": " 7",
         **one("RAND ", name="é", shape=["2", 3.0], high="2.5", dtype="Half", n=None),
     }

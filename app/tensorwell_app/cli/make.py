@@ -21,7 +21,11 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "make", _make)
     add_spec(parser)
     parser.add_argument(
-        "-o", "--output", metavar="PATH", required=True, help="the file, or the shards' folder"
+        "-o",
+        "--output",
+        metavar="PATH",
+        required=True,
+        help="a file, - for stdout, or the shards' folder",
     )
     parser.add_argument(
         "--max-shard-size", metavar="SIZE", type=_size, help="write Hugging Face shards, of 5GB say"
@@ -44,8 +48,13 @@ def _make(arguments: argparse.Namespace) -> None:
     path, most, connections = arguments.output, arguments.max_shard_size, arguments.connections
     if connections < 1 or (connections > 1 and (most or not arguments.server)):
         raise UsageError("--connections is at least 1, and is for one file from a --server")
+    if path == "-" and (most or connections > 1 or sys.stdout.isatty()):
+        raise UsageError("-o - writes one file, over one connection, to a pipe or a redirection")
     request = read_spec(arguments.spec).to_json()
     with maker_for(arguments.server) as maker, progress_bar() as progress:
+        if path == "-":
+            sys.stdout.buffer.writelines(maker.read(maker.plan(request)))
+            return
         if isinstance(maker, Client) and not most:
             plan = maker.save(request, path, connections=connections, progress=progress)
         else:

@@ -80,3 +80,10 @@ def body_of(request: RequestLike) -> bytes:
 def plain(value: Any) -> Any:
     """Python's own numbers and lists for NumPy's and torch's."""
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def spelling_of(dtype: object) -> str:
+    if not isinstance(dtype, type):
+        return str(dtype)
+    # As in torch and NumPy, the classes int and float are 64 bits, unlike torch's words for them.
+    return ("numpy:" if dtype.__module__ in ("builtins", "numpy") else "") + dtype.__name__

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack, cast, overload
 
-from tensorwell.blueprints import Blueprint, Placement, plain
+from tensorwell.blueprints import Blueprint, Placement, plain, spelling_of
 
 Size = int | Sequence[int]
 
@@ -24,7 +24,7 @@ def _blueprint(op: str, options: Options, **fields: Any) -> Blueprint:
     if unknown := rest.keys() - Options.__annotations__.keys():
         raise TypeError(f"{op}() got an unexpected keyword argument {min(unknown)!r}")
     if (dtype := rest.pop("dtype", None)) is not None:
-        fields["dtype"] = dtype.__name__ if isinstance(dtype, type) else str(dtype)
+        fields["dtype"] = spelling_of(dtype)
     for key in ("split", "quantization"):
         if (group := rest.pop(key, None)) is not None:
             fields[key] = {name: _listed(value) for name, value in group.items()}

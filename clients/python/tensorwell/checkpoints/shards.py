@@ -24,6 +24,7 @@ from tensorwell_schemas.header import DTYPES_KEY, SEED_KEY, Entry, write_header
 
 ETAG_KEY = "tensorwell.etag"
 _SHARD = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
+_NOT_OURS = "This is part of another checkpoint; move it, or choose another folder"
 
 
 class _Shard(NamedTuple):
@@ -123,8 +124,9 @@ def _earlier_shards(folder: Path) -> dict[Path, Mapping[str, str]]:
                 with path.open("rb") as file:
                     found[path], ours = {}, f'"{ETAG_KEY}"'.encode() in file.read(2**24)
             if not ours:
-                detail = "This is part of another checkpoint; move it, or choose another folder"
-                raise FileExistsError(errno.EEXIST, detail, str(path))
+                raise FileExistsError(errno.EEXIST, _NOT_OURS, str(path))
+    if not found and (folder / INDEX).exists() and any(folder.rglob("*.safetensors")):
+        raise FileExistsError(errno.EEXIST, _NOT_OURS, str(folder / INDEX))
     return found
 
 

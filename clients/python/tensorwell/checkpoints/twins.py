@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tensorwell.blueprints import spelling_of
 from tensorwell.checkpoints.opening import open_checkpoint
 from tensorwell.errors import InvalidRequestError, translated
 from tensorwell.files import StrPath
@@ -20,7 +21,7 @@ def like(source: StrPath, *, seed: int = 0, dtype: object = None) -> dict[str, A
     `source` is a safetensors file, a sharded checkpoint's folder or index, an http(s) URL, or
     `hf://owner/model`. `dtype` casts the floats.
     """
-    cast = None if dtype is None else _float_dtype(str(dtype))
+    cast = None if dtype is None else _float_dtype(spelling_of(dtype))
     with open_checkpoint(source) as checkpoint:
         specs = [_twin(stored.entry, cast) for stored in checkpoint.tensors.values()]
     request = {
