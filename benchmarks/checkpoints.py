@@ -2,15 +2,17 @@
 
 import argparse
 import json
+import re
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 import tensorwell
-from benchmarks.measures import run_measured
 from benchmarks.report import Target, conclude, machine
 from tests.support.files import plan_of
 from tests.support.server import COMMAND
@@ -22,13 +24,26 @@ def layers(count: int, width: int) -> dict[str, Any]:
     return {"rng": "portable", "seed": 0, "tensors": specs}
 
 
-def make_and_check(folder: Path, request: dict[str, Any]) -> list[tuple[float, float]]:
+def peak_anonymous(command: list[str]) -> float:
+    """In MiB. Mapped libraries are left out: a long run has them evicted, which hides growth."""
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"RssAnon:\s*(\d+)", status))])
+            time.sleep(0.005)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return peak / 1024
+
+
+def make_and_check(folder: Path, request: dict[str, Any]) -> list[float]:
     folder.mkdir()
     spec, model = folder / "spec.json", folder / "model"
     spec.write_text(json.dumps(request))
     return [
-        run_measured([*COMMAND, "make", str(spec), "-o", str(model), "--max-shard-size", "5GB"]),
-        run_measured([*COMMAND, "check", str(model), "--against", str(spec), "--values"]),
+        peak_anonymous([*COMMAND, "make", str(spec), "-o", str(model), "--max-shard-size", "5GB"]),
+        peak_anonymous([*COMMAND, "check", str(model), "--against", str(spec), "--values"]),
     ]
 
 
@@ -56,10 +71,10 @@ def main() -> int:
         )
     targets = [
         Target("read by `like`", read / 1024, 1024, True, "KiB"),
-        Target("memory above idle, `make` in shards", busy[0][1] - idle[0][1], 128, True, "MiB"),
-        Target("memory above idle, `check --values`", busy[1][1] - idle[1][1], 128, True, "MiB"),
+        Target("memory above idle, `make` in shards", busy[0] - idle[0], 128, True, "MiB"),
+        Target("memory above idle, `check --values`", busy[1] - idle[1], 128, True, "MiB"),
     ]
-    preface = f"On {machine()}. `make` took {busy[0][0]:.0f} s and `check` {busy[1][0]:.0f} s."
+    preface = f"On {machine()}. Idle, `make` holds {idle[0]:.0f} MiB."
     return conclude("checkpoints", preface, targets, options.write)
 
 

@@ -3,13 +3,14 @@
 import argparse
 import hashlib
 import json
+import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measures import run_measured
 from benchmarks.report import Target, conclude, machine
 from tests.support.proxy import cutting
 from tests.support.server import ROOT, running
@@ -21,6 +22,21 @@ REQUEST = {
     "seed": 0,
     "tensors": [{"name": "x", "op": "rand", "shape": [3 * GIB // 4]}],
 }
+
+
+def run_measured(command: list[str]) -> tuple[float, float]:
+    """Seconds, and peak MiB. A client on a virtual machine reports its time less its start-up."""
+    start = time.perf_counter()
+    # GNU time, because a child of this process would inherit its peak.
+    run = subprocess.run(
+        ["/usr/bin/time", "-f", "peak %M", *command],
+        capture_output=True,
+        text=True,
+        cwd=ROOT,
+        check=True,
+    )
+    figures = dict(re.findall(r"^(seconds|peak) (\S+)$", run.stderr, re.MULTILINE))
+    return float(figures.get("seconds", time.perf_counter() - start)), int(figures["peak"]) / 1024
 
 
 def sha256_of_output(command: list[str]) -> str:

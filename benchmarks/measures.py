@@ -3,7 +3,6 @@
 import json
 import re
 import socket
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +12,6 @@ import torch
 from pyarrow.flight import Ticket, connect
 
 from benchmarks.peers import BLOCK
-from tests.support.server import ROOT
 
 _SINK = memoryview(bytearray(2**20))
 
@@ -108,18 +106,3 @@ def peak_growth(pid: int, work: Callable[[], Any]) -> float:
     before = peak()
     work()
     return peak() - before
-
-
-def run_measured(command: list[str]) -> tuple[float, float]:
-    """Seconds, and peak MiB. A client on a virtual machine reports its time less its start-up."""
-    start = time.perf_counter()
-    # GNU time, because a child of this process would inherit its peak.
-    run = subprocess.run(
-        ["/usr/bin/time", "-f", "peak %M", *command],
-        capture_output=True,
-        text=True,
-        cwd=ROOT,
-        check=True,
-    )
-    figures = dict(re.findall(r"^(seconds|peak) (\S+)$", run.stderr, re.MULTILINE))
-    return float(figures.get("seconds", time.perf_counter() - start)), int(figures["peak"]) / 1024
