@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -71,6 +71,10 @@ class Image:
                 assert process.poll() is None, server.log
                 yield server
             finally:
+                # The change of user clears --die-with-parent, so the server must be ended itself.
+                with suppress(psutil.NoSuchProcess):
+                    for child in psutil.Process(process.pid).children(recursive=True):
+                        child.kill()
                 process.kill()
 
 
