@@ -1,6 +1,5 @@
 """`make bench-checkpoints`: reading and memory for a 10 GiB checkpoint. It needs that much disk."""
 
-import argparse
 import json
 import re
 import subprocess
@@ -13,7 +12,7 @@ from typing import Any
 import psutil
 
 import tensorwell
-from benchmarks.report import Target, conclude, machine
+from benchmarks.report import Target, command_line, conclude, machine
 from tests.support.files import plan_of
 from tests.support.server import COMMAND
 
@@ -58,8 +57,7 @@ def bytes_read_by_like(path: Path, request: dict[str, Any]) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    parser = command_line(__doc__)
     options, large = parser.parse_args(), layers(80, 8192)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -1,6 +1,5 @@
 """`make bench-clients`: each client's speed beside curl, its memory, and a download that is cut."""
 
-import argparse
 import hashlib
 import json
 import re
@@ -11,7 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.report import Target, conclude, machine
+from benchmarks.report import Target, command_line, conclude, machine
 from tests.support.proxy import cutting
 from tests.support.server import ROOT, running
 from tools.clients import drivers
@@ -49,9 +48,8 @@ def sha256_of_output(command: list[str]) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
     options, clients, targets = parser.parse_args(), drivers(), []
     with running() as server, tempfile.TemporaryDirectory() as folder:
         plan = server.http.post("/v1/plan", json=REQUEST).json()

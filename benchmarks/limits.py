@@ -1,6 +1,5 @@
 """`make bench-limits`: how quickly each limit refuses, and how planning scales."""
 
-import argparse
 import base64
 import json
 import resource
@@ -16,7 +15,7 @@ from typing import Any
 import psutil
 
 from benchmarks.measures import get_range
-from benchmarks.report import Target, conclude, machine
+from benchmarks.report import Target, command_line, conclude, machine
 from tests.support.files import one
 from tests.support.server import Server, raw_post, running
 
@@ -92,8 +91,7 @@ def planning_seconds(server: Server, request: bytes) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    parser = command_line(__doc__)
     options = parser.parse_args()
     with running() as server:
         cap = psutil.Process(server.process.pid).memory_info().data + 1536 * MIB

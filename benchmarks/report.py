@@ -1,5 +1,6 @@
 """Printing a benchmark's tables, and putting them in the docs."""
 
+import argparse
 import os
 import platform
 import re
@@ -34,6 +35,12 @@ class Target(NamedTuple):
             f"{float(f'{self.measured:.3g}'):g} {self.unit}".strip(),
             must + ("" if self.met else " **missed**"),
         ]
+
+
+def command_line(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    return parser
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

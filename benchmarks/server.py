@@ -1,6 +1,5 @@
 """`make bench`: the server beside a bare socket, plain FastAPI and Arrow Flight."""
 
-import argparse
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,7 +11,7 @@ import torch
 
 from benchmarks import measures
 from benchmarks.measures import Timing, get_range, over_http, post
-from benchmarks.report import DOCS, Target, conclude, machine, table
+from benchmarks.report import DOCS, Target, command_line, conclude, machine, table
 from tests.support.server import ROOT, running
 
 GIB = 2**30
@@ -85,9 +84,8 @@ def plot(rates: dict[str, float]) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
     options = parser.parse_args()
     with ExitStack() as stack:
         server = stack.enter_context(running())

@@ -1,6 +1,5 @@
 """`make soak`: mixed and hostile traffic, then latency while every stream slot is busy."""
 
-import argparse
 import json
 import random
 import selectors
@@ -13,7 +12,7 @@ from contextlib import ExitStack
 from statistics import quantiles
 
 from benchmarks.measures import over_http, post
-from benchmarks.report import Target, conclude, machine
+from benchmarks.report import Target, command_line, conclude, machine
 from tests.support.files import one, plan_of, read
 from tests.support.requests import random_request
 from tests.support.server import Server, eventually, running, stalled_reader
@@ -120,8 +119,7 @@ def latency_under_load(server: Server) -> dict[str, float]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    parser = command_line(__doc__)
     options = parser.parse_args()
     kinds = [kind for kind, count in MIX.items() for _ in range(count)]
     random.Random(0).shuffle(kinds)
