@@ -39,41 +39,9 @@ _TYPES = {
 }
 _WRAPPED_AS_SCALARS = ("Number", "boolean")
 
-# The first release let these ops share a class. Every other op has its own.
-_SHARED_CLASSES = {
-    **dict.fromkeys(("zeros", "ones", "empty", "full", "eye"), "Filled"),
-    **dict.fromkeys(("values", "arange", "linspace"), "Sequence"),
-    **dict.fromkeys(("tril", "triu"), "Triangle"),
-}
-# It also gave these ops their optional fields as arguments, in overloads of which the last is
-# whole. eye's diagonal joins them, since a class for eye would break released callers.
-_OVERLOADS = {
-    "arange": ["end", "start end", "start end step"],
-    "eye": ["n", "n m", "n m diagonal"],
-}
-_DEFAULTS_TO_FIELD = {"m": "n"}
-
 
 def _camel(name: str) -> str:
     return re.sub(r"_(.)", lambda match: match[1].upper(), name)
-
-
-def _class_name(op: Op) -> str:
-    return _SHARED_CLASSES.get(op.name, op.type_name)
-
-
-def _overloads(op: Op) -> list[list[Field]]:
-    fields = {field.name: field for field in op.fields}
-    released = [[fields[key] for key in keys.split()] for keys in _OVERLOADS.get(op.name, [])]
-    return released or [op.required]
-
-
-def _parameters(op: Op) -> list[Field]:
-    return _overloads(op)[-1]
-
-
-def _options(op: Op) -> list[Field]:
-    return [field for field in op.optional if field not in _parameters(op)]
 
 
 def _indented(code: str, depth: int = 1) -> str:
@@ -104,13 +72,14 @@ def _call(head: str, arguments: list[str], tail: str, depth: int) -> str:
 
 
 def _with(field: Field) -> str:
-    """The call that stores a field. Old servers refuse an added one, so its default is not sent."""
+    """The call that stores a field."""
 
     def json(value: object) -> str:
         return _TYPES[field.kind].json.format(key=field.name, value=value)
 
     if field.is_added and field.default is not None:
-        return f'withAdded("{field.name}", {json(_camel(field.name))}, {json(field.default)})'
+        value, usual = json(_camel(field.name)), json(field.default)
+        return f'withUnlessDefault("{field.name}", {value}, {usual})'
     return f'with("{field.name}", {json(_camel(field.name))})'
 
 
@@ -127,7 +96,7 @@ def _passed(field: Field) -> str:
 def _dtype(op: Op) -> tuple[list[str], str]:
     """The call that sets the op's usual dtype, unless only the server can tell, and its docs."""
     if op.dtype_follows:
-        is_known = set(op.dtype_follows) <= {field.name for field in _parameters(op)}
+        is_known = set(op.dtype_follows) <= {field.name for field in op.required}
         widest = f"dtype(Scalars.widest({', '.join(map(_camel, op.dtype_follows))}))"
         return [widest] * is_known, " The dtype follows the values given."
     if op.default_dtype:
@@ -135,34 +104,21 @@ def _dtype(op: Op) -> tuple[list[str], str]:
     return [], ""
 
 
-def _factory(op: Op, fields: list[Field], body: str, scalar: str = "Scalar") -> str:
-    left_out = " and ".join(
-        f"`{field.name}` is `{_DEFAULTS_TO_FIELD.get(field.name, field.default)}`"
-        for field in _parameters(op)
-        if field not in fields
-    )
-    summary = op.doc + (left_out and f" Here {left_out}.") + _dtype(op)[1]
-    tags = [f"@param {_camel(field.name)} {field.doc}" for field in fields]
-    doc = _javadoc(summary, "", "@param name The tensor's name.", *tags)
-    head = f"public static {_class_name(op)} {_camel(op.name)}"
-    parameters = ["String name", *(_declared(field, scalar) for field in fields)]
+def _factory(op: Op, body: str, scalar: str = "Scalar") -> str:
+    tags = [f"@param {_camel(field.name)} {field.doc}" for field in op.required]
+    doc = _javadoc(op.doc + _dtype(op)[1], "", "@param name The tensor's name.", *tags)
+    head = f"public static {op.type_name} {_camel(op.name)}"
+    parameters = ["String name", *(_declared(field, scalar) for field in op.required)]
     return doc + _call(head, parameters, " {", 1) + _indented(body) + "}\n"
 
 
 def _factories(op: Op) -> list[str]:
-    *shorter, whole = _overloads(op)
-    delegate, factories = f"return {_camel(op.name)}", []
-    for fields in shorter:
-        arguments = [
-            _camel(f.name) if f in fields else _DEFAULTS_TO_FIELD.get(f.name, str(f.default))
-            for f in whole
-        ]
-        factories.append(_factory(op, fields, _call(delegate, ["name", *arguments], ";", 2)))
-    if any(field.kind is Kind.SCALAR for field in whole):
-        body = _call(delegate, ["name", *map(_passed, whole)], ";", 2)
-        factories += [_factory(op, whole, body, scalar) for scalar in _WRAPPED_AS_SCALARS]
-    calls = [f'return new {_class_name(op)}(op("{op.name}", name))', *_dtype(op)[0]]
-    return [*factories, _factory(op, whole, "\n    .".join([*calls, *map(_with, whole)]) + ";\n")]
+    factories = []
+    if any(field.kind is Kind.SCALAR for field in op.required):
+        body = _call(f"return {_camel(op.name)}", ["name", *map(_passed, op.required)], ";", 2)
+        factories = [_factory(op, body, scalar) for scalar in _WRAPPED_AS_SCALARS]
+    calls = [f'return new {op.type_name}(op("{op.name}", name))', *_dtype(op)[0]]
+    return [*factories, _factory(op, "\n    .".join([*calls, *map(_with, op.required)]) + ";\n")]
 
 
 def _setters(owner: str, field: Field) -> list[str]:
@@ -178,17 +134,15 @@ def _setters(owner: str, field: Field) -> list[str]:
     ]
 
 
-def _class(name: str) -> str:
-    first, *others = ops = [op for op in OPS if _class_name(op) == name]
-    assert all(_options(op) == _options(first) for op in others), f"{name}'s ops differ in options"
-    *most, last = (f"`{op.name}`" for op in ops)
+def _class(op: Op) -> str:
+    name = op.type_name
     members = [f"private {name}(JsonObject fields) {{\n  super(fields, {name}::new);\n}}\n"]
-    for field in _options(first):
-        if not (first.is_random and field.name == "seed"):  # Draw declares it.
+    for field in op.optional:
+        if not (op.is_random and field.name == "seed"):  # Draw declares it.
             members += _setters(name, field)
-    base = "Draw" if first.is_random else "Spec"
+    base = "Draw" if op.is_random else "Spec"
     return (
-        _javadoc(f"A spec from {', '.join(most)}{' or ' if most else ''}{last}.")
+        _javadoc(f"A spec from `{op.name}`.")
         + f"public static final class {name} extends {base}<{name}> {{\n"
         + _indented("\n".join(members))
         + "}\n"
@@ -196,22 +150,15 @@ def _class(name: str) -> str:
 
 
 def _case(op: Op) -> str:
-    def read(key: str, kind: Kind) -> str:
-        return f'f.{_TYPES[kind].reader}("{key}")'
+    def read(field: Field) -> str:
+        return f'f.{_TYPES[field.kind].reader}("{field.name}")'
 
-    def argument(field: Field) -> str:
-        if field.required:
-            return read(field.name, field.kind)
-        other = _DEFAULTS_TO_FIELD.get(field.name)
-        usual = read(other, field.kind) if other else field.default
-        return f'f.has("{field.name}") ? {read(field.name, field.kind)} : {usual}'
-
-    factory, arguments = f"Spec.{_camel(op.name)}", ["name", *map(argument, _parameters(op))]
-    if not _options(op):
+    factory, arguments = f"Spec.{_camel(op.name)}", ["name", *map(read, op.required)]
+    if not op.optional:
         return _call(f'case "{op.name}" -> {factory}', arguments, ";", 3)
     body = _call(f"var spec = {factory}", arguments, ";", 4)
-    for field in _options(op):
-        call = f"spec.{_camel(field.name)}({read(field.name, field.kind)})"
+    for field in op.optional:
+        call = f"spec.{_camel(field.name)}({read(field)})"
         body += f'spec = f.has("{field.name}") ? {call} : spec;\n'
     return f'case "{op.name}" -> {{\n{_indented(body)}  yield spec;\n}}\n'
 
@@ -219,7 +166,7 @@ def _case(op: Op) -> str:
 def render() -> dict[str, str]:
     """From each generated file's path in the repository to its text."""
     members = [factory for op in OPS for factory in _factories(op)]
-    members += map(_class, dict.fromkeys(map(_class_name, OPS)))
+    members += map(_class, OPS)
     spec = _indented("\n" + "\n".join(members) + "\n") + "  "
     cases = _indented("".join(map(_case, OPS)), 3) + "      "
     return {

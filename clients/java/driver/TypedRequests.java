@@ -79,11 +79,9 @@ final class TypedRequests {
         yield spec;
       }
       case "arange" -> {
-        var spec = Spec.arange(
-            name,
-            f.has("start") ? f.number("start") : 0,
-            f.number("end"),
-            f.has("step") ? f.number("step") : 1);
+        var spec = Spec.arange(name, f.number("end"));
+        spec = f.has("start") ? spec.start(f.number("start")) : spec;
+        spec = f.has("step") ? spec.step(f.number("step")) : spec;
         spec = f.has("shape") ? spec.shape(f.shape("shape")) : spec;
         yield spec;
       }
@@ -92,11 +90,12 @@ final class TypedRequests {
         spec = f.has("shape") ? spec.shape(f.shape("shape")) : spec;
         yield spec;
       }
-      case "eye" -> Spec.eye(
-          name,
-          f.integer("n"),
-          f.has("m") ? f.integer("m") : f.integer("n"),
-          f.has("diagonal") ? f.integer("diagonal") : 0);
+      case "eye" -> {
+        var spec = Spec.eye(name, f.integer("n"));
+        spec = f.has("m") ? spec.m(f.integer("m")) : spec;
+        spec = f.has("diagonal") ? spec.diagonal(f.integer("diagonal")) : spec;
+        yield spec;
+      }
       case "tril" -> {
         var spec = Spec.tril(name, f.shape("shape"));
         spec = f.has("diagonal") ? spec.diagonal(f.integer("diagonal")) : spec;

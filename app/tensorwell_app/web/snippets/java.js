@@ -51,25 +51,18 @@ function splitting(split) {
 function spec(fields, schema) {
   const { name, op, dtype, split, quantization, hidden, overwrite, optional } = fields;
   const declared = schema.fields(schema.ops.get(op));
-  const written = (key, value = fields[key]) =>
+  const written = (key) =>
     argument(
       declared.find((field) => field.name === key),
-      value,
+      fields[key],
     );
-  // A factory takes what its op requires, shapes first, except that these two take optional fields too.
-  const inPlace = {
-    arange: { start: 0, end: 0, step: 1 },
-    eye: { n: 0, m: fields.n, ...(fields.diagonal && { diagonal: 0 }) },
-  }[op];
+  // A factory takes the name, any shape, and then the other required fields, which may include the dtype.
   const required = declared.filter((field) => field.required && field.name !== "name" && field.name !== "op");
-  const keys = inPlace
-    ? Object.keys(inPlace)
-    : required.sort((a, b) => isShape(b) - isShape(a)).map((field) => field.name);
-  const isVarargs = op === "values" && arePrimitives(fields.values);
-  const given = isVarargs ? [literal(fields.values)] : keys.map((key) => written(key, fields[key] ?? inPlace[key]));
+  const keys = required.sort((a, b) => isShape(b) - isShape(a)).map((field) => field.name);
+  const given = op === "values" && arePrimitives(fields.values) ? [literal(fields.values)] : keys.map(written);
   const calls = [
     `Spec.${camel(op)}(${[text(name), ...given].join(", ")})`,
-    ...optional.filter(([key]) => !keys.includes(key)).map(([key]) => `.${camel(key)}(${written(key)})`),
+    ...optional.map(([key]) => `.${camel(key)}(${written(key)})`),
     dtype && !keys.includes("dtype") && `.dtype(${written("dtype")})`,
     quantization && `.quantization(${literal([quantization.scale, quantization.zero_point])})`,
     ...(overwrite ?? []).map((range) => `.overwrite(${literal([range.start, range.stop, range.fill_value])})`),

@@ -15,7 +15,7 @@ class PytorchTest {
   private static final long[] SHAPE = {2, 2};
 
   private static TensorView ramp(DType dtype) throws IOException {
-    return Live.fetch(Spec.arange("x", 1, 5).shape(Shape.of(SHAPE)).dtype(dtype));
+    return Live.fetch(Spec.arange("x", 5).start(1).shape(Shape.of(SHAPE)).dtype(dtype));
   }
 
   @ParameterizedTest
