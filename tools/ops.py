@@ -51,10 +51,10 @@ class Field(NamedTuple):
     doc: str
     required: bool
     default: int | None
-    """None if it is required, or if leaving it out means something of its own."""
+    """None if the field is required, or if no fixed value stands in for it."""
     is_added: bool
-    """Whether its op was released without it. A client then sends it only if it is not at its
-    default, and keeps the op's released signature."""
+    """Whether the model declares it with `added`. Clients leave such a field out at its default,
+    because a server refuses any field that it does not know."""
 
 
 class Op(NamedTuple):
@@ -62,12 +62,13 @@ class Op(NamedTuple):
     type_name: str
     doc: str
     fields: list[Field]
-    """Without those that every op has, unless this one requires it. Nullable ones come last."""
+    """The op's own fields, and `dtype` if the op requires it, in the order of the clients'
+    arguments."""
     is_random: bool
     default_dtype: DType | None
-    """None if it is required, or is another tensor's."""
+    """None if the op requires a dtype, or takes another tensor's."""
     dtype_follows: tuple[str, ...]
-    """If any, the widest value in these fields gives the dtype instead."""
+    """The fields whose widest value gives the dtype, in place of `default_dtype`."""
 
     @property
     def required(self) -> list[Field]:

@@ -16,7 +16,7 @@ GHC := cabal exec $(OPTIONS) -v0 -- ghc -v0 -XHaskell2010
 LINK := $(GHC) -threaded -package tensorwell
 DRIVER := -package HsOpenSSL -idriver -iexample
 
-.PHONY: library suite test lint format driver program example released docs clean
+.PHONY: library suite test lint format driver program example readme docs clean
 # Two cabal processes cannot share a build folder.
 .NOTPARALLEL:
 
@@ -26,7 +26,7 @@ library: $(CABAL_CONFIG)
 suite: $(CABAL_CONFIG)
 	cabal build $(OPTIONS) test:spec
 
-test: suite example released
+test: suite example readme
 	cabal run $(OPTIONS) -v0 test:spec
 	cd $(BUILD) && ./example "$$TENSORWELL_TEST_URL"
 
@@ -46,13 +46,16 @@ driver: library
 example: library
 	$(LINK) -outputdir $(BUILD)/objects/example -o $(BUILD)/example example/Main.hs
 
-# The first release's README program, with only its server's URL changed. The example is still
-# that release's own.
-released: library
-	mkdir -p $(BUILD)/released
-	sed "s|http://127.0.0.1:8000|$${TENSORWELL_TEST_URL:?}|" test/released/Readme.hs >$(BUILD)/released/Main.hs
-	$(LINK) -outputdir $(BUILD)/objects/released -o $(BUILD)/released/readme $(BUILD)/released/Main.hs
-	cd $(BUILD)/released && ./readme
+# Compiles and runs each block of the README that is a whole program, against the test server.
+readme: library
+	rm -rf $(BUILD)/readme && mkdir -p $(BUILD)/readme
+	sed "s|http://127.0.0.1:8000|$${TENSORWELL_TEST_URL:?}|" README.md | \
+		awk '/^```/ { file = /haskell/ ? "$(BUILD)/readme/line" NR ".hs" : ""; next } file { print > file }'
+	set -e; for source in $$(grep -l '^main ' $(BUILD)/readme/*.hs); do \
+		$(LINK) -outputdir $${source%.hs}.objects -o $${source%.hs} $$source; \
+		(cd $(BUILD)/readme && $${source%.hs}); \
+	done
+	cd $(BUILD)/readme && test -s w.safetensors -a -s outputs.safetensors -a -s model.safetensors
 
 program: library
 	@test -n "$(SOURCE)" -a -n "$(OUTPUT)" || \

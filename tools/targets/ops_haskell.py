@@ -1,7 +1,6 @@
 """The ops for the Haskell client, its driver and its snippet, in the form that ormolu leaves alone.
 
-An op is a constructor whose fields go by position. If it gained fields after its release, the
-constructor has a longer name, and the released one is a pattern synonym.
+Each op is one constructor, whose fields go by position, and one function that fills in defaults.
 """
 
 import json
@@ -36,8 +35,9 @@ _TYPES = {
     Kind.DTYPE: _Type("DType", "L.dtype", "dtypeName"),
 }
 
-# These two tables keep the first release's signatures. A new op belongs in neither.
-_WITHOUT_BUILDER = {"zeros", "ones", "empty", "full"}
+# Constructors that are not named after their model.
+_RENAMED = {"Eye": "EyeWithDiagonal"}
+# These optional fields default to another field's value, and so need no Maybe.
 _DEFAULTS_TO_FIELD = {("eye", "m"): "n"}
 
 # A variable cannot be a keyword, and -Wall objects if it hides a builder or a Prelude function.
@@ -71,13 +71,8 @@ def _type(op: Op, field: Field) -> str:
     return f"(Maybe {name})" if _is_maybe(op, field) else name
 
 
-def _released(op: Op) -> list[Field]:
-    return [field for field in op.fields if not field.is_added]
-
-
 def _constructor(op: Op) -> str:
-    added = "And".join(_camel(f"_{field.name}") for field in op.fields if field.is_added)
-    return f"{op.type_name}With{added}" if added else op.type_name
+    return _RENAMED.get(op.type_name, op.type_name)
 
 
 def _applied(function: str, fields: list[Field]) -> str:
@@ -98,55 +93,32 @@ def _alternative(op: Op) -> str:
     return "\n".join(lines)
 
 
-def _signature(name: str, op: Op, fields: list[Field]) -> str:
-    return f"{name} :: " + " -> ".join([*(_type(op, field).strip("()") for field in fields), "Op"])
-
-
-def _synonym(op: Op) -> str:
-    added = " and ".join(f"`{f.name}` is {_default(op, f)}" for f in op.fields if f.is_added)
-    arguments = [_default(op, f) if f.is_added else _variable(f) for f in op.fields]
-    return f"""
-{_haddock(f"'{_constructor(op)}' where {added}.")}
-pattern {_signature(op.type_name, op, _released(op))}
-pattern {_applied(op.type_name, _released(op))} = {_constructor(op)} {" ".join(arguments)}
-"""
-
-
 def _builder(op: Op) -> str:
-    name, fields = _camel(op.name), _released(op)
+    name = _camel(op.name)
     usual = [f"`{f.name}` is `{_default(op, f)}`" for f in op.optional if not _is_maybe(op, f)]
     doc = f"{op.doc} Here {' and '.join(usual)}." if usual else op.doc
-    arguments = [_variable(f) if f.required else _default(op, f) for f in fields]
+    arguments = [_variable(f) if f.required else _default(op, f) for f in op.fields]
+    types = [_TYPES[field.kind].name for field in op.required]
     parameters = [_variable(field) for field in op.required]
     # hlint asks for this eta reduction.
     while parameters and parameters[-1] == arguments[-1] and arguments.count(arguments[-1]) == 1:
         del parameters[-1], arguments[-1]
     return f"""
 {_haddock(doc)}
-{_signature(name, op, op.required)}
-{" ".join([name, *parameters, "=", op.type_name, *arguments])}
+{name} :: {" -> ".join([*types, "Op"])}
+{" ".join([name, *parameters, "=", _constructor(op), *arguments])}
 """
 
 
-def _spelling(name: str, fields: list[Field]) -> str:
-    arguments = "".join(f", argument {_variable(field)}" for field in fields)
-    return f'        {_applied(name, fields)} -> ["{name}"{arguments}]\n'
-
-
 def _op_module() -> str:
-    extended = [op for op in OPS if _constructor(op) != op.type_name]
-    built = [op for op in OPS if op.name not in _WITHOUT_BUILDER]
-    exports = "".join(f"    {_camel(op.name)},\n" for op in built)
+    exports = "".join(f"    {_camel(op.name)},\n" for op in OPS)
     alternatives = "\n  | ".join(map(_alternative, OPS))
-    spellings = [_spelling(op.type_name, _released(op)) for op in extended]
-    spellings += [_spelling(_constructor(op), op.fields) for op in OPS]
     return f"""\
 -- {_NOTICE}
-{{-# LANGUAGE PatternSynonyms #-}}
 
 -- | The ways to fill a tensor.
 module Tensorwell.Op
-  ( Op ({", ".join(["..", *(op.type_name for op in extended)])}),
+  ( Op (..),
 
     -- * Ops with torch's defaults
 {exports}  )
@@ -160,17 +132,8 @@ import Tensorwell.Number (Number, Scalar, Seed, Shape)
 -- | How a tensor is filled.
 data Op
   = {alternatives}
-  deriving (Eq)
-
--- | As derived, but in a pattern synonym's shorter form where one matches.
-instance Show Op where
-  showsPrec precedence op = showParen (precedence > 10) (showString (unwords parts))
-    where
-      argument :: Show a => a -> String
-      argument value = showsPrec 11 value ""
-      parts = case op of
-{"".join(spellings)}\
-{"".join([*map(_synonym, extended), *map(_builder, built)])}"""
+  deriving (Eq, Show)
+{"".join(map(_builder, OPS))}"""
 
 
 def _pair(op: Op, field: Field) -> str:
@@ -208,11 +171,11 @@ import Tensorwell.DType (dtypeName)
 import Tensorwell.Number (Number (Whole))
 import Tensorwell.Op (Op (..))
 
--- | The op's name and its own fields. One that is null is not to be sent.
+-- | The op's name and its own fields. The caller drops the fields that are null.
 opFields :: Op -> (Text, [Pair])
 opFields = \\case
 {"".join(map(_encoding, OPS))}
--- | An older server refuses a field that it does not know, even at its default.
+-- | Leaves a field out at its default, so that a server that lacks the field accepts the request.
 unlessDefault :: Eq a => a -> a -> Maybe a
 unlessDefault usual value = if value == usual then Nothing else Just value
 
@@ -266,10 +229,7 @@ op spec =
 
 
 def _snippet_entry(op: Op) -> str:
-    lines = [f"  {op.name}: {{", f'    released: "{op.type_name}",']
-    if _constructor(op) != op.type_name:
-        lines.append(f'    extended: "{_constructor(op)}",')
-    lines.append("    fields: [")
+    lines = [f"  {op.name}: {{", f'    name: "{_constructor(op)}",', "    fields: ["]
     for field in op.fields:
         facts = {
             "name": field.name,
@@ -277,7 +237,6 @@ def _snippet_entry(op: Op) -> str:
             "usual": field.default,
             "sameAs": _DEFAULTS_TO_FIELD.get((op.name, field.name)),
             "isMaybe": _is_maybe(op, field) or None,
-            "isAdded": field.is_added or None,
         }
         given = (f"{key}: {json.dumps(fact)}" for key, fact in facts.items() if fact is not None)
         lines.append(f"      {{ {', '.join(given)} }},")
@@ -288,7 +247,7 @@ def _snippet_module() -> str:
     return f"""\
 // {_NOTICE}
 
-/** Each op's Haskell constructor, and its fields in order. Only `extended` takes the added ones. */
+/** Each op's Haskell constructor, and its fields in order. */
 export const CONSTRUCTORS = {{
 {"".join(map(_snippet_entry, OPS))}}};
 """

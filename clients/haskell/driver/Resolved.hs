@@ -7,7 +7,6 @@ module Resolved (resolvedRequest) where
 import Data.Aeson
 import Data.Aeson.Types (Parser, explicitParseField, explicitParseFieldMaybe, listParser)
 import Data.Foldable (asum)
-import Data.Function ((&))
 import Data.List (stripPrefix)
 import Literals
 import Ops (op)
@@ -39,20 +38,18 @@ device = \case
   other -> T.CudaIndex <$> known "device" (readMaybe =<< stripPrefix "cuda:" other)
 
 spec :: Value -> Parser T.TensorSpec
-spec = withObject "tensor" $ \o -> do
-  plain <-
-    T.TensorSpec
-      <$> o .: "name"
-      <*> op o
-      <*> explicitParseFieldMaybe dtype o "dtype"
-      <*> (traverse split =<< o .:? "split")
-      <*> (traverse quantization =<< o .:? "quantization")
-  isHidden <- o .:? "hidden" .!= False
-  overwrites <- traverse overwrite =<< o .:? "overwrite" .!= []
-  pure (foldl (&) plain ([T.hidden | isHidden] <> overwrites))
+spec = withObject "tensor" $ \o ->
+  T.TensorSpec
+    <$> o .: "name"
+    <*> op o
+    <*> explicitParseFieldMaybe dtype o "dtype"
+    <*> (traverse split =<< o .:? "split")
+    <*> (traverse quantization =<< o .:? "quantization")
+    <*> o .:? "hidden" .!= False
+    <*> (traverse overwrite =<< o .:? "overwrite" .!= [])
   where
     quantization o = T.Quantization <$> explicitParseField double o "scale" <*> o .:? "zero_point" .!= 0
-    overwrite o = T.withOverwrite <$> o .: "start" <*> o .: "stop" <*> explicitParseField scalar o "fill_value"
+    overwrite o = T.Overwrite <$> o .: "start" <*> o .: "stop" <*> explicitParseField scalar o "fill_value"
 
 split :: Object -> Parser T.Split
 split o = T.Split <$> asum ways <*> o .:? "dim" .!= 0 <*> o .:? "take"

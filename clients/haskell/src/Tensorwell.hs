@@ -31,9 +31,7 @@ module Tensorwell
     IsRequest,
 
     -- ** Tensors
-    TensorSpec (TensorSpec, specName, specOp, specDType, specSplit, specQuantization),
-    specHidden,
-    specOverwrites,
+    TensorSpec (..),
     tensor,
     withDType,
     withSplit,

@@ -3,7 +3,6 @@ module Main (main) where
 import qualified FaultSpec
 import qualified FileSpec
 import qualified OpenSSLSpec
-import qualified ReleasedSpec
 import qualified RequestSpec
 import qualified ServerSpec
 import Test.Hspec (describe)
@@ -13,7 +12,6 @@ import qualified WriteSpec
 main :: IO ()
 main = hspecWith defaultConfig {configQuickCheckSeed = Just 42} $ do
   describe "requests and settings" RequestSpec.spec
-  describe "code written for the first release" ReleasedSpec.spec
   describe "files" FileSpec.spec
   describe "writing" WriteSpec.spec
   describe "a real server" ServerSpec.spec

@@ -23,6 +23,18 @@ spec = do
       `shouldBe` ["default", "cuda_if_available", "cpu", "cuda", "cuda:3"]
   for_ sent $ \(behaviour, wanted, json) ->
     it behaviour $ Just (toJSON wanted) `shouldBe` decode json
+  it "matches every spec of a request, hidden and overwritten ones too" $ do
+    let specs = T.requestTensors recorded
+    [name | T.TensorSpec {T.specName = name} <- specs] `shouldBe` ["skipped", "embedding", "head"]
+    [(isHidden, ranges) | T.TensorSpec _ _ _ _ _ isHidden ranges <- specs]
+      `shouldBe` [(True, []), (False, [T.Overwrite 0 2 0, T.Overwrite 4 5 7]), (False, [])]
+  it "fills in torch's defaults" $ do
+    [T.zeros [2], T.ones [2], T.empty [2], T.full [2] 7, T.values [1], T.eye 2]
+      `shouldBe` [T.Zeros [2], T.Ones [2], T.Empty [2], T.Full [2] 7, T.Values [1] Nothing, T.EyeWithDiagonal 2 2 0]
+    [T.arange 5, T.linspace 2 3 4, T.tril [2, 3], T.triu [2, 3]]
+      `shouldBe` [T.Arange 0 5 1 Nothing, T.Linspace 2 3 4 Nothing, T.Tril [2, 3] 0 1, T.Triu [2, 3] 0 1]
+    [T.rand [2], T.randn [2], T.randint [2] 9, T.randperm 3]
+      `shouldBe` [T.Rand [2] 0 1 Nothing, T.Randn [2] 0 1 Nothing, T.Randint [2] 0 9 Nothing, T.Randperm 3 Nothing Nothing]
   it "has hasktorch's constructors, with hasktorch's facts" $ do
     let dtypes = map read (words "Bool UInt8 Int8 Int16 Int32 Int64 Half Float Double ComplexHalf ComplexFloat ComplexDouble QInt8 QUInt8 QInt32 BFloat16")
     map T.byteLength dtypes `shouldBe` [1, 1, 1, 2, 4, 8, 2, 4, 8, 4, 8, 16, 1, 1, 4, 2]
@@ -37,8 +49,14 @@ spec = do
     it ("refuses an unusable " <> cause) $
       T.newClient config `throwsError` ("InvalidConfig", cause)
   where
+    recorded =
+      T.request
+        [ T.tensor "skipped" (T.rand [4]) & T.hidden,
+          T.tensor "embedding" (T.randn [4, 2]) & T.withOverwrite 0 2 0 & T.withOverwrite 4 5 7,
+          T.tensor "head" (T.copy "embedding")
+        ]
     sent =
-      [ ( "leaves out the fields that an older server lacks, at their defaults",
+      [ ( "leaves out diagonal, hidden and overwrite at their defaults",
           T.tensor "x" (T.EyeWithDiagonal 2 3 0),
           "{\"name\":\"x\",\"op\":\"eye\",\"n\":2,\"m\":3}"
         ),

@@ -59,7 +59,7 @@ ops = do
         (T.Values [1, -2.5] (Just [2, 1]), [2, 1], [1, -2.5]),
         (T.Arange 5 0 (-2) Nothing, [3], [5, 3, 1]),
         (T.linspace 0 1 3, [3], [0, 0.5, 1]),
-        (T.Eye 2 3, [2, 3], [1, 0, 0, 0, 1, 0]),
+        (T.EyeWithDiagonal 2 3 0, [2, 3], [1, 0, 0, 0, 1, 0]),
         (T.EyeWithDiagonal 2 3 1, [2, 3], [0, 1, 0, 0, 0, 1]),
         (T.EyeWithDiagonal 2 2 (-1), [2, 2], [0, 0, 1, 0]),
         (T.eye 1, [1, 1], [1]),

@@ -29,15 +29,13 @@ function argument(type, value, context) {
 
 function operation(given, context) {
   if (!CONSTRUCTORS[given.op]) throw new Unwritable();
-  const { released, extended, fields } = CONSTRUCTORS[given.op];
-  const isExtended = fields.some(({ name, isAdded }) => isAdded && name in given);
-  const taken = fields.filter(({ isAdded }) => isExtended || !isAdded);
-  const written = taken.map(({ name, type, usual, sameAs, isMaybe }) => {
+  const { name: constructorName, fields } = CONSTRUCTORS[given.op];
+  const written = fields.map(({ name, type, usual, sameAs, isMaybe }) => {
     const value = given[name] ?? usual ?? given[sameAs];
     if (!isMaybe) return argument(type, value, context);
     return value === undefined ? "Nothing" : `(Just ${argument(type, value, context)})`;
   });
-  return `T.${isExtended ? extended : released} ${written.join(" ")}`;
+  return `T.${constructorName} ${written.join(" ")}`;
 }
 
 function spec(fields, context) {

@@ -15,7 +15,7 @@ import Tensorwell.DType (dtypeName)
 import Tensorwell.Number (Number (Whole))
 import Tensorwell.Op (Op (..))
 
--- | The op's name and its own fields. One that is null is not to be sent.
+-- | The op's name and its own fields. The caller drops the fields that are null.
 opFields :: Op -> (Text, [Pair])
 opFields = \case
   Zeros shape -> ("zeros", ["shape" .= shape])
@@ -47,7 +47,7 @@ opFields = \case
   Logspace start end steps base shape ->
     ("logspace", ["start" .= start, "end" .= end, "steps" .= steps, "base" .= base, "shape" .= shape])
 
--- | An older server refuses a field that it does not know, even at its default.
+-- | Leaves a field out at its default, so that a server that lacks the field accepts the request.
 unlessDefault :: Eq a => a -> a -> Maybe a
 unlessDefault usual value = if value == usual then Nothing else Just value
 

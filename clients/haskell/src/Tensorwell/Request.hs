@@ -15,9 +15,9 @@ import Tensorwell.Number (Number (..), Scalar, Seed)
 import Tensorwell.Op (Op)
 import Tensorwell.OpFields (opFields)
 
--- | One file, down to its last byte. Start from 'request'.
+-- | The tensors and settings of one file. Start from 'request'.
 data Request = Request
-  { -- | Order matters to those that share torch's generator.
+  { -- | Tensors that share torch's generator draw from it in this order.
     requestTensors :: [TensorSpec],
     -- | Without one the server draws a seed, and records it in the file's metadata.
     requestSeed :: Maybe Seed,
@@ -55,55 +55,25 @@ data Device
   deriving (Eq, Show)
 
 -- | One named tensor. Start from 'tensor'.
---
--- The fields can be read and updated on every spec. The pattern @TensorSpec@ does not match one
--- that has been through 'hidden' or 'withOverwrite', since rebuilding it would lose them.
-data TensorSpec
-  = TensorSpec
-      { specName :: Text,
-        specOp :: Op,
-        -- | Without one, the dtype follows the op and its values, as in torch. A copy keeps its
-        -- original's.
-        specDType :: Maybe DType,
-        specSplit :: Maybe Split,
-        -- | For the quantised dtypes, and only for them.
-        specQuantization :: Maybe Quantization
-      }
-  | -- | A second constructor, because a pattern synonym cannot keep the first one whole: as a
-    -- record it drops the extras at each update, and otherwise it has no record syntax.
-    ExtendedSpec
-      { specName :: Text,
-        specOp :: Op,
-        specDType :: Maybe DType,
-        specSplit :: Maybe Split,
-        specQuantization :: Maybe Quantization,
-        specExtras :: Extras
-      }
+data TensorSpec = TensorSpec
+  { specName :: Text,
+    specOp :: Op,
+    -- | Without one, the dtype follows the op and its values, as in torch. A copy keeps its
+    -- original's.
+    specDType :: Maybe DType,
+    specSplit :: Maybe Split,
+    -- | The quantised dtypes require one, and the others refuse it.
+    specQuantization :: Maybe Quantization,
+    -- | Whether the tensor is left out of the file.
+    specHidden :: Bool,
+    -- | The ranges that are set after the op has filled the tensor.
+    specOverwrites :: [Overwrite]
+  }
   deriving (Eq, Show)
-
--- | What a spec can have beyond the five fields of the @TensorSpec@ constructor.
-data Extras = Extras {extraHidden :: Bool, extraOverwrites :: [Overwrite]}
-  deriving (Eq, Show)
-
-extras :: TensorSpec -> Extras
-extras TensorSpec {} = Extras False []
-extras ExtendedSpec {..} = specExtras
-
-withExtras :: Extras -> TensorSpec -> TensorSpec
-withExtras new spec =
-  ExtendedSpec (specName spec) (specOp spec) (specDType spec) (specSplit spec) (specQuantization spec) new
-
--- | Whether the tensor is left out of the file.
-specHidden :: TensorSpec -> Bool
-specHidden = extraHidden . extras
-
--- | The ranges that are set after the op has filled the tensor.
-specOverwrites :: TensorSpec -> [Overwrite]
-specOverwrites = extraOverwrites . extras
 
 -- | A whole tensor in its op's default dtype.
 tensor :: Text -> Op -> TensorSpec
-tensor name op = TensorSpec name op Nothing Nothing Nothing
+tensor name op = TensorSpec name op Nothing Nothing Nothing False []
 
 -- | Choose the element type.
 withDType :: DType -> TensorSpec -> TensorSpec
@@ -123,14 +93,12 @@ withQuantization scale zero spec = spec {specQuantization = Just (Quantization s
 
 -- | Leave the tensor out of the file. It still takes its turn at the generator, and can be copied.
 hidden :: TensorSpec -> TensorSpec
-hidden spec = withExtras (extras spec) {extraHidden = True} spec
+hidden spec = spec {specHidden = True}
 
 -- | @withOverwrite start stop value@ sets that row-major range of the unsplit tensor. Each call adds
 -- a range, which must come after the earlier ones.
 withOverwrite :: Int -> Int -> Scalar -> TensorSpec -> TensorSpec
-withOverwrite start stop value spec = withExtras (extras spec) {extraOverwrites = ranges} spec
-  where
-    ranges = specOverwrites spec <> [Overwrite start stop value]
+withOverwrite start stop value spec = spec {specOverwrites = specOverwrites spec <> [Overwrite start stop value]}
 
 -- | A row-major range of the unsplit tensor, and the value that it is set to.
 data Overwrite = Overwrite
@@ -196,18 +164,18 @@ instance ToJSON Device where
     CudaIndex index -> toJSON ("cuda:" <> show index)
 
 instance ToJSON TensorSpec where
-  toJSON spec = given (own <> shared)
+  toJSON TensorSpec {..} = given (own <> shared)
     where
-      (op, own) = opFields (specOp spec)
+      (op, own) = opFields specOp
       -- These come last, so that 'withDType' replaces the dtype of an op that has its own.
       shared =
-        [ "name" .= specName spec,
+        [ "name" .= specName,
           "op" .= op,
-          "dtype" .= fmap dtypeName (specDType spec),
-          "split" .= specSplit spec,
-          "quantization" .= specQuantization spec,
-          "hidden" .= if specHidden spec then Just True else Nothing,
-          "overwrite" .= nonEmpty (specOverwrites spec)
+          "dtype" .= fmap dtypeName specDType,
+          "split" .= specSplit,
+          "quantization" .= specQuantization,
+          "hidden" .= if specHidden then Just True else Nothing,
+          "overwrite" .= nonEmpty specOverwrites
         ]
 
 instance ToJSON Overwrite where
