@@ -6,25 +6,25 @@ COMPILE := rustc --edition 2024 -Dwarnings --extern tensorwell=target/release/li
 # as the compiler of a real build lets `test` reuse them.
 CLIPPY := RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings $(CARGO) build
 
-.PHONY: test released lint driver program
+.PHONY: test readme lint driver program
 
 # The tests need a server's URL in TENSORWELL_TEST_URL.
-test: released
+test: readme
 	$(CARGO) test $(EVERYTHING)
 	$(CARGO) test --no-default-features --lib
 
-# Programs written for earlier releases must still compile and run. Only their URL is replaced.
-# Each prints the four parts of a 768 by 3072 tensor.
-released: driver
-	@set -e; url="$${TENSORWELL_TEST_URL:?start a server and set this to its URL}"; \
-	folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
-	for source in tests/released/*/*.rs; do \
-		echo "$$source"; \
-		sed "s|http://127.0.0.1:8000|$$url|" "$$source" > "$$folder/main.rs"; \
-		$(COMPILE) -o "$$folder/main" "$$folder/main.rs"; \
-		(cd "$$folder" && ./main > output); \
-		test "$$(grep -cF '[768, 768]' "$$folder/output")" = 4; \
+# Compiles and runs the README's programs, and the example that it names, against the test server.
+# The first program and the example each print the four parts of a 768 by 3072 tensor.
+readme: driver
+	rm -rf build/readme && mkdir -p build/readme
+	sed "s|http://127.0.0.1:8000|$${TENSORWELL_TEST_URL:?set this to the URL of a server}|" README.md | \
+		awk '/^```/ { file = /rust/ ? "build/readme/line" NR ".rs" : ""; next } file { print > file }'
+	set -e; for source in build/readme/*.rs examples/weights.rs; do \
+		$(COMPILE) -o build/readme/main $$source; \
+		(cd build/readme && ./main "$$TENSORWELL_TEST_URL" >> output); \
 	done
+	test "$$(grep -cF '[768, 768]' build/readme/output)" = 8
+	test -s build/readme/outputs.safetensors
 
 lint:
 	$(CARGO) fmt --all --check

@@ -64,7 +64,3 @@ pub use half::{self, bf16, f16};
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use num_complex::{self, Complex};
-
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;

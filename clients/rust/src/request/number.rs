@@ -96,7 +96,7 @@ impl Serialize for Scalar {
     }
 }
 
-/// Whether a field is at its default. One that a server may be too old to know is then left out.
+/// Whether a field is at its default. Leaving it out then suits a server that lacks the field.
 pub(super) fn equals<T: TryFrom<i64> + PartialEq, const DEFAULT: i64>(value: &T) -> bool {
     T::try_from(DEFAULT).is_ok_and(|default| default == *value)
 }

@@ -72,10 +72,10 @@ fn bytes_are_little_endian_elements() {
 }
 
 #[test]
-fn fields_that_an_older_server_lacks_are_not_sent_at_their_defaults() {
-    let released = json!({"name": "x", "op": "eye", "n": 2, "dtype": "float32"});
-    assert_eq!(sent(Spec::eye("x", 2)), released);
-    assert_eq!(sent(Spec::eye("x", 2).diagonal(0)), released);
+fn the_main_diagonal_is_left_out_of_the_request() {
+    let expected = json!({"name": "x", "op": "eye", "n": 2, "dtype": "float32"});
+    assert_eq!(sent(Spec::eye("x", 2)), expected);
+    assert_eq!(sent(Spec::eye("x", 2).diagonal(0)), expected);
 }
 
 #[test]
