@@ -12,7 +12,7 @@ from tests.support.server import ROOT, environment
 
 
 def requests_for(http):
-    """Resolved, with their files. The second has no link, as its text cannot be compressed."""
+    """Two resolved requests and their files. Padding makes the second too long for a link."""
     for metadata in ({}, {"padding": random.Random(0).randbytes(8000).hex()}):
         asked = {"rng": "portable", "seed": 0, "metadata": metadata, **one("rand", shape=[750_000])}
         request = http.post("/v1/plan", json=asked).json()["request"]

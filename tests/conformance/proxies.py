@@ -13,7 +13,7 @@ import httpx
 
 KEY = "the-key-of-the-conformance-cases"
 CUT = 1_000_003
-_OF_ONE_HOP = ("connection", "content-length", "date", "host", "server", "transfer-encoding")
+_HOP_HEADERS = ("connection", "content-length", "date", "host", "server", "transfer-encoding")
 
 
 @dataclass
@@ -38,16 +38,16 @@ class Exchange:
     """A faithful proxy at another origin."""
 
     def passed_on(self, target=None, without=()):
-        headers = {k: v for k, v in self.headers.items() if k not in (*_OF_ONE_HOP, *without)}
+        headers = {k: v for k, v in self.headers.items() if k not in (*_HOP_HEADERS, *without)}
         got = self.upstream.request(
             self.method, target or self.target, headers=headers, content=self.body
         )
-        kept = {key: value for key, value in got.headers.items() if key not in _OF_ONE_HOP}
+        kept = {key: value for key, value in got.headers.items() if key not in _HOP_HEADERS}
         return Answer(got.status_code, kept, got.content)
 
 
-def _first(change):
-    """Changes every answer that holds the file."""
+def _on_every_file(change):
+    """A proxy that applies `change` to every answer that holds the file."""
 
     def answer(exchange):
         given = exchange.passed_on()
@@ -164,11 +164,11 @@ CASES = [
     Case("redirects to another origin", _moved_elsewhere, must_succeed=True),
     Case("redirects a resume to another origin", _after_a_cut(_moved_elsewhere), must_succeed=True),
     Case("redirects for ever", _circular),
-    Case("compresses the answer", _first(_compressed)),
+    Case("compresses the answer", _on_every_file(_compressed)),
     Case("compresses a resume", _after_a_cut(_compressed_to_the_same_length)),
-    Case("answers with a page of its own", _first(_a_sign_in_page)),
-    Case("gives a part for the whole", _first(_only_the_start)),
-    Case("gives a cut answer a length to match", _first(_cut_but_said_to_be_whole)),
+    Case("answers with a page of its own", _on_every_file(_a_sign_in_page)),
+    Case("gives a part for the whole", _on_every_file(_only_the_start)),
+    Case("gives a cut answer a length to match", _on_every_file(_cut_but_said_to_be_whole)),
     Case("drops the query and the Range of a resume", _after_a_cut(_from_the_start)),
     Case("redirects a resume without its query", _after_a_cut(_moved_without_the_query)),
     Case("resumes with another range", _after_a_cut(_from_the_start_as_a_range)),

@@ -65,7 +65,7 @@ def main(paths):
     with running() as server:
         for language, command in commands.items():
             results = [*case_faults(server, cases, command)]
-            # tests/client takes both Python clients through the proxies, and safetensors writes.
+            # tests/client runs Python through the proxies, and its users write with safetensors.
             if not paths and language != "python":
                 results += download_faults(server.http, command)
                 results += writing_faults(server.http, command)

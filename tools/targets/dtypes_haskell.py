@@ -41,7 +41,7 @@ data FloatLayout = FloatLayout
     layoutBias :: Int,
     -- | The largest finite value.
     layoutMax :: Double,
-    -- | The one NaN that the server writes. Without a NaN, it is too wide to match any value.
+    -- | The NaN that the server writes, or an impossible bit pattern if the format has none.
     layoutNaN :: Integer,
     layoutHasInfinity :: Bool,
     -- | Without a sign there is no zero either: every value is a power of two.
@@ -106,7 +106,10 @@ def render() -> dict[str, str]:
             lambda d: d.is_integral,
         ),
         _function(
-            "isComplex", "Bool", "Whether an element has two halves.", lambda d: d.is_complex
+            "isComplex",
+            "Bool",
+            "Whether an element has a real and an imaginary part.",
+            lambda d: d.is_complex,
         ),
         _function(
             "isQuantized",

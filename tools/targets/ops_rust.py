@@ -16,7 +16,7 @@ class _Type(NamedTuple):
     stored: str
     parameter: str
     conversion: str = "{}.into()"
-    """From the parameter to what is stored."""
+    """The expression that converts the parameter to the stored type."""
 
 
 _TYPES = {
@@ -43,7 +43,7 @@ def _type_name(op: Op) -> str:
 
 
 def _stored_fields(op: Op) -> list[Field]:
-    """Without the dtype, which `Spec` holds for every op."""
+    """The fields of the op's struct. They leave out the dtype, which `Spec` holds for every op."""
     return [field for field in op.fields if field.name != "dtype"]
 
 
@@ -62,7 +62,7 @@ def _doc(text: str, hanging: str = "") -> list[str]:
 
 
 def _signature(name: str, parameters: list[str], result: str) -> list[str]:
-    """Broken where rustfmt would break it, as is the literal below."""
+    """A signature, wrapped as rustfmt would wrap it. `_literal` wraps in the same way."""
     line = f"    pub fn {name}({', '.join(parameters)}) -> {result} {{"
     if len(line) <= _WIDTH:
         return [line]

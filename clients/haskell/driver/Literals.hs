@@ -35,7 +35,7 @@ double value =
     "-inf" -> pure (-1 / 0)
     text -> known "number" (readMaybe (readable text))
   where
-    -- A decimal past 2^53 comes back as it was typed, and Haskell reads neither "+1.", ".1" nor "1.e2".
+    -- A decimal past 2^53 keeps the caller's spelling, and Haskell cannot read "+1.", ".1" or "1.e2".
     readable ('+' : text) = readable text
     readable ('-' : text) = '-' : readable text
     readable text = case break (== 'e') text of

@@ -41,7 +41,7 @@ main = handle (\failure -> die (displayException (failure :: T.TensorwellError))
       writeTensors to (T.metadata file) =<< T.orThrow (traverse rebuilt (T.allTensors file))
     _ -> die "usage: driver conformance URL | driver download URL REQUEST_FILE OUT | driver rewrite IN OUT"
 
--- | With @DRIVER_TLS=openssl@, through the example's manager.
+-- | @DRIVER_TLS=openssl@ selects the example's OpenSSL manager.
 connect :: String -> IO T.Client
 connect url = do
   key <- lookupEnv "TENSORWELL_API_KEY"

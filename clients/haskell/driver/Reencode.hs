@@ -13,7 +13,7 @@ import Numeric.Half (fromHalf)
 import qualified Tensorwell as T
 import Tensorwell.DType
 
--- | In hexadecimal.
+-- | The tensor's bytes in hexadecimal, encoded again from its decoded values.
 reencoded :: T.Tensor -> Either T.TensorwellError String
 reencoded t = Lazy.unpack . toLazyByteString . lazyByteStringHex . toLazyByteString <$> bytes t
 

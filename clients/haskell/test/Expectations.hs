@@ -1,4 +1,4 @@
--- | What the specs assert with, and the surroundings that they assert in.
+-- | Assertions and fixtures that the specs share.
 module Expectations (serverUrl, failsWith, throwsError, refusedWith, withFolder, downloaded) where
 
 import Control.Exception (bracket, displayException)

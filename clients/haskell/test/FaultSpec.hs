@@ -117,7 +117,7 @@ answers = do
     through T.defaultConfig (moves 5) $ \client _ -> length . T.planTensors <$> T.plan client seeded `shouldReturn` 1
     through T.defaultConfig (moves 6) $ \client _ -> T.plan client seeded `throwsError` ("UnexpectedResponse", "more than 5")
   it "does not follow a redirect from https to http" $ do
-    -- Its https has no TLS, so that the proxy can answer.
+    -- This manager sends https requests without TLS, so that the proxy can answer them.
     let usual = Http.defaultManagerSettings
     manager <- Http.newManager usual {Http.managerTlsConnection = Http.managerRawConnection usual}
     direct <- serverUrl

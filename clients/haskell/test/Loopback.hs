@@ -1,6 +1,6 @@
 {-# LANGUAGE OverloadedStrings #-}
 
--- | A proxy before the real server, which misbehaves to a script.
+-- | A proxy in front of the real server, which injects a scripted list of faults.
 module Loopback (Step (..), Proxy (..), withProxy, answer, emptyFile) where
 
 import Control.Concurrent.Async (race_, withAsync)
@@ -25,7 +25,7 @@ data Step
     Say ByteString
 
 data Proxy = Proxy
-  { -- | It has a path prefix, which the proxy removes.
+  { -- | The URL has a path prefix, which the proxy removes.
     proxyUrl :: String,
     -- | The first request on each connection, in order.
     proxyRequests :: IO [ByteString]

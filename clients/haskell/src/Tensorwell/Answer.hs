@@ -1,6 +1,6 @@
 {-# LANGUAGE OverloadedStrings #-}
 
--- | What an answer must say about itself before any of it is taken for the file.
+-- | The checks that an answer must pass before any of its body is used.
 module Tensorwell.Answer (Contents (..), checkAnswer, lengthCheck) where
 
 import Control.Exception (throwIO)
@@ -24,13 +24,13 @@ import Tensorwell.Wire (Reply (..), decimal, unexpected)
 
 -- | The bytes of one file, from some offset to its end.
 data Contents = Contents
-  { -- | The file's, without quotes.
+  { -- | The file's ETag, without quotes.
     contentsETag :: ByteString,
     contentsLength :: Int
   }
 
--- | What the answer holds, which must be what is expected of it, if anything is. This client
--- resumes with @offset@ and never sends a @Range@, so no answer may be a part.
+-- | Check an answer's headers, and return its ETag and length. They must equal the expected ones,
+-- if those are known. This client resumes with @offset@ and never sends a @Range@, so it refuses a 206.
 checkAnswer :: Client -> Maybe Contents -> Reply -> IO Contents
 checkAnswer client expected reply = do
   when (replyStatus reply /= 200) $
@@ -41,7 +41,7 @@ checkAnswer client expected reply = do
     refuse ("compressed the file as " <> cited "Content-Encoding" <> ", unasked")
   unless (null (header "Content-Range")) $
     refuse ("sent the range " <> cited "Content-Range" <> ", unasked")
-  -- A Transfer-Encoding overrides the length, and http-client undoes only the simplest.
+  -- A Transfer-Encoding overrides the length, so an answer that has one is refused.
   found <- case (map unquoted (header "ETag"), map decimal (header "Content-Length"), header "Transfer-Encoding") of
     ([tag], [Just count], []) | count > 0, not (Chars.null tag) -> pure (Contents tag count)
     _ -> refuse "sent a file without its ETag or length"
@@ -59,8 +59,8 @@ checkAnswer client expected reply = do
     mediaType = Chars.map toLower . Chars.strip . Chars.takeWhile (/= ';')
     unquoted tag = Chars.filter (/= '"') (fromMaybe tag (Chars.stripPrefix "W/" tag))
 
--- | Takes a file's chunks in order, and holds its size to its own header. With no plan to go by,
--- that is the only sign of a proxy that passed a cut answer off as whole.
+-- | Make a sink that checks the announced size against the file's own header. Without a plan, nothing
+-- else shows that a proxy truncated the file and changed @Content-Length@ to match.
 lengthCheck :: Client -> Int -> IO (ByteString -> IO ())
 lengthCheck client size = do
   held <- newIORef (Just (min 8 size, []))
@@ -75,12 +75,12 @@ lengthCheck client size = do
             _ -> unexpected client ("sent " <> shown size <> " bytes, which are not the whole file")
   pure $ \chunk -> mapM_ (gather chunk) =<< readIORef held
 
--- | From the offsets alone, so that a file with a later release's dtype still passes.
+-- | The length of a file's data. Only the offsets are read, so that an unknown dtype is no error.
 dataLength :: ByteString -> Maybe Int
 dataLength json = do
   entries <- map snd . KeyMap.toList . KeyMap.delete "__metadata__" <$> (decodeStrict' json :: Maybe Object)
   maximum . (0 :) . concat <$> traverse (parseMaybe (withObject "entry" (.: "data_offsets"))) entries
 
--- | As the server itself refuses, so that callers have one case to handle.
+-- | The same error as the server's own 409, so that callers have one case to handle.
 fileChanged :: TensorwellError
 fileChanged = Refused (Problem 409 (Just FileChanged) "the server now makes other bytes; start again" [] Nothing Nothing)

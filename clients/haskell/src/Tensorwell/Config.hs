@@ -22,7 +22,7 @@ data Config = Config
     configApiKey :: Maybe Text,
     -- | Seconds to wait for an answer, or for more of one. A download may take any time. Default 60.
     configTimeout :: Maybe Double,
-    -- | Tries after a failure. Any progress starts the count again. Default 8.
+    -- | How many failures in a row are retried. Any progress resets the count. Default 8.
     configRetries :: Int,
     -- | The largest file that 'Tensorwell.fetch' holds in memory. Default 4 GiB.
     configMaxBytes :: Int,
@@ -79,7 +79,7 @@ newClient config@Config {..} = do
         { Http.method = "POST",
           Http.path = fst (Chars.spanEnd (== '/') (Http.path base)),
           Http.requestHeaders = headers <> filter ((`notElem` map fst headers) . fst) (Http.requestHeaders base),
-          -- "Tensorwell.Redirect" follows them.
+          -- "Tensorwell.Redirect" follows redirects instead.
           Http.redirectCount = 0,
           -- The watchdog covers the body as well as the headers.
           Http.responseTimeout = Http.responseTimeoutNone

@@ -55,14 +55,14 @@ fromFloats name dtype shape floats = do
       Vector.generate (Vector.length codes `div` 2) $ \at ->
         codes Vector.! (2 * at) + codes Vector.! (2 * at + 1) `shiftL` 4
 
--- | Each value's code, of a layout with so many. A value that has none gets 0.
+-- | Encode floats in a layout that has @count@ bit patterns. A value that the layout lacks becomes 0.
 narrowCodes :: Int -> FloatLayout -> Vector Float -> Vector Word8
 narrowCodes count layout = Vector.map code . floatBits . Vector.map oneNaN
   where
     oneNaN x = if isNaN x then narrowFloat layout nanCode else x
     nanCode = fromInteger (layoutNaN layout)
     decoded = map fromIntegral (Vector.toList (floatBits (Vector.generate count (narrowFloat layout))))
-    -- Several codes may mean NaN. Of two equal keys the later stays.
+    -- Several codes may mean NaN. The server's comes last, because fromList keeps the last of equal keys.
     codes = IntMap.fromList (zip decoded [0 ..] <> [(decoded !! nanCode, nanCode) | nanCode < count])
     code bits = fromIntegral (IntMap.findWithDefault 0 (fromIntegral bits) codes)
 
@@ -101,14 +101,14 @@ quantized quantization (Tensor entry bytes) = case find stores [minBound ..] of
 renamed :: Text -> Tensor -> Tensor
 renamed name (Tensor entry bytes) = Tensor entry {entryName = name} bytes
 
--- | That a shape, with so many units to an element, has as many as were given.
+-- | Check that @count@ values or bytes exactly fill a shape, where an element takes @perElement@ of them.
 checkCount :: Text -> Shape -> Int -> Text -> Int -> Either TensorwellError ()
-checkCount name shape each units count
+checkCount name shape perElement units count
   | any (< 0) shape = refuse "has a negative dimension"
   | needed /= toInteger count = refuse ("needs " <> shown needed <> " " <> units <> ", not " <> shown count)
   | otherwise = Right ()
   where
-    needed = product (map toInteger (each : shape))
+    needed = product (map toInteger (perElement : shape))
     refuse why = failing MalformedFile name ("the shape " <> shown shape <> " " <> why)
 
 failing :: (Text -> TensorwellError) -> Text -> Text -> Either TensorwellError a

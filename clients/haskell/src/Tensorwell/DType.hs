@@ -31,7 +31,7 @@ data FloatLayout = FloatLayout
     layoutBias :: Int,
     -- | The largest finite value.
     layoutMax :: Double,
-    -- | The one NaN that the server writes. Without a NaN, it is too wide to match any value.
+    -- | The NaN that the server writes, or an impossible bit pattern if the format has none.
     layoutNaN :: Integer,
     layoutHasInfinity :: Bool,
     -- | Without a sign there is no zero either: every value is a power of two.
@@ -184,7 +184,7 @@ isIntegral = \case
   QInt32 -> False
   Float4E2M1FNX2 -> False
 
--- | Whether an element has two halves.
+-- | Whether an element has a real and an imaginary part.
 isComplex :: DType -> Bool
 isComplex = \case
   Bool -> False

@@ -189,7 +189,7 @@ isNarrowFloat dtype = byteLength dtype < 4 && not (null (floatLayout dtype))
 nativeBytes :: Tensor -> Either TensorwellError ByteString
 nativeBytes = native . tensorBytes
 
--- | The same bytes, if this machine lays out numbers as a file does.
+-- | Pass the bytes through, or fail unless this machine is 64-bit and little-endian.
 native :: ByteString -> Either TensorwellError ByteString
 native bytes = do
   unless (targetByteOrder == LittleEndian && sizeOf (0 :: Int) == 8) $

@@ -22,7 +22,7 @@ data TensorwellError
     TimedOut Text
   | -- | Whatever answered is not behaving as a Tensorwell server.
     UnexpectedResponse Text
-  | -- | The file's size, and the cap on memory that it is past.
+  | -- | The file is too large to fetch into memory. The fields are its size and the limit.
     OverMemoryCap Int Int
   | -- | Not a whole, valid safetensors file, or tensors that would not make one.
     MalformedFile Text
@@ -59,9 +59,9 @@ data Problem = Problem
     -- | The cause and the remedy.
     problemDetail :: Text,
     problemFaults :: [Fault],
-    -- | Matches the server's log.
+    -- | The request's id in the server's log.
     problemRequestId :: Maybe Text,
-    -- | In seconds.
+    -- | How many seconds the server asked the client to wait.
     problemRetryAfter :: Maybe Int
   }
   deriving (Eq, Show)
@@ -85,7 +85,7 @@ data ErrorCode
   | DeviceUnavailable
   | Internal
   | Busy
-  | -- | From a later release. Treat it by its status.
+  | -- | A code that this library does not know. Use the HTTP status instead.
     OtherCode Text
   deriving (Eq, Show)
 
@@ -121,6 +121,6 @@ orThrow = either throwIO pure
 shown :: Show a => a -> Text
 shown = Text.pack . show
 
--- | A name from a file may be of any length.
+-- | Quote a name for a message. It is shortened, because a file may hold a name of any length.
 quoted :: Text -> Text
 quoted name = "\"" <> Text.take 80 name <> (if Text.length name > 80 then "...\"" else "\"")

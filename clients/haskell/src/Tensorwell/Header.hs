@@ -38,7 +38,7 @@ import Tensorwell.Request (Quantization (..))
 
 -- | What a file holds, with carriers undone.
 data Header = Header
-  { -- | In the order of the data.
+  { -- | The tensors, in the order of their data.
     headerEntries :: [Entry],
     headerMetadata :: Map Text Text
   }
@@ -50,9 +50,9 @@ data Entry = Entry
     entryDType :: DType,
     entryShape :: Shape,
     entryQuantization :: Maybe Quantization,
-    -- | In bytes, from the start of the file.
+    -- | Where its data starts, in bytes from the start of the file.
     entryOffset :: Int,
-    -- | In bytes.
+    -- | The length of its data, in bytes.
     entryLength :: Int
   }
   deriving (Eq, Show)
@@ -109,7 +109,7 @@ jsonObject what json
     Right _ -> Left (what <> " is not a JSON object")
     Left why -> Left (what <> " is not valid JSON: " <> Text.pack (take 200 why))
 
--- | aeson has no limit on depth, and each open bracket costs it far more than a byte.
+-- | Whether JSON is nested too deeply. aeson has no limit, and allocates for each open bracket.
 nestedPast :: Int -> ByteString -> Bool
 nestedPast limit = outside 0
   where

@@ -50,7 +50,7 @@ instance Fractional Scalar where
 instance ToJSON Number where
   toJSON (Whole n) = toJSON (show n)
   toJSON (Decimal x)
-    -- Up here the shortest digits name another integer, which an integer dtype would refuse.
+    -- From 2^53 up, the shortest digits may spell a different integer, which an integer dtype would refuse.
     | abs x >= 2 ^ floatDigits x, not (isInfinite x) = toJSON (show (truncate x :: Integer) <> ".0")
     | otherwise = toJSON (show x)
 

@@ -12,13 +12,13 @@ import Tensorwell.Number (Shape)
 data Plan = Plan
   { -- | The request with its dtypes, seed and device resolved.
     planRequest :: Object,
-    -- | In bytes.
+    -- | The file's length in bytes.
     planSize :: Int,
     -- | Equal ETags mean equal bytes.
     planETag :: Text,
     -- | A path below the server's URL that GET serves the file at, unless the request is too long.
     planUrl :: Maybe Text,
-    -- | In the order of the data.
+    -- | The tensors, in the order of their data.
     planTensors :: [PlannedTensor]
   }
   deriving (Eq, Show)
@@ -29,9 +29,9 @@ data PlannedTensor = PlannedTensor
     -- | 'Left' names a dtype from a later release.
     plannedDType :: Either Text DType,
     plannedShape :: Shape,
-    -- | In bytes, from the start of the file.
+    -- | Where its data starts, in bytes from the start of the file.
     plannedOffset :: Int,
-    -- | In bytes.
+    -- | The length of its data, in bytes.
     plannedLength :: Int
   }
   deriving (Eq, Show)

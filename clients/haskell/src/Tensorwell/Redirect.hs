@@ -11,8 +11,8 @@ import Data.Text (Text)
 import qualified Network.HTTP.Client as Http
 import Network.URI (escapeURIString, isAllowedInURI, parseURIReference, relativeTo)
 
--- | From the first request, the latest one and its answer's @Location@, the next request. 'Left'
--- says what the server did wrong.
+-- | Build the next request from the first one, the latest one and the answer's @Location@. 'Left'
+-- says why the redirect is refused.
 redirected :: Http.Request -> Http.Request -> ByteString -> Either Text Http.Request
 redirected first latest location = case Http.requestFromURI . (`relativeTo` Http.getUri latest) =<< reference of
   Nothing -> Left "redirected to something that is not an http or https URL"

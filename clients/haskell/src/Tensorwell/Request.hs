@@ -112,7 +112,7 @@ data Overwrite = Overwrite
 -- | A cut along one dimension.
 data Split = Split
   { splitBy :: SplitBy,
-    -- | Negative counts from the last.
+    -- | The dimension to cut. A negative one counts from the last.
     splitDim :: Int,
     -- | The one part to keep.
     splitTake :: Maybe Int
@@ -139,7 +139,7 @@ data Quantization = Quantization {quantizationScale :: Double, quantizationZeroP
 
 instance ToJSON Request where
   toJSON Request {..} =
-    given
+    objectWithoutNulls
       [ "tensors" .= requestTensors,
         "seed" .= fmap Whole requestSeed,
         "rng" .= requestRng,
@@ -164,7 +164,7 @@ instance ToJSON Device where
     CudaIndex index -> toJSON ("cuda:" <> show index)
 
 instance ToJSON TensorSpec where
-  toJSON TensorSpec {..} = given (own <> shared)
+  toJSON TensorSpec {..} = objectWithoutNulls (own <> shared)
     where
       (op, own) = opFields specOp
       -- These come last, so that 'withDType' replaces the dtype of an op that has its own.
@@ -182,7 +182,7 @@ instance ToJSON Overwrite where
   toJSON (Overwrite start stop value) = object ["start" .= start, "stop" .= stop, "fill_value" .= value]
 
 instance ToJSON Split where
-  toJSON Split {..} = given [cuts, "dim" .= splitDim, "take" .= splitTake]
+  toJSON Split {..} = objectWithoutNulls [cuts, "dim" .= splitDim, "take" .= splitTake]
     where
       cuts = case splitBy of
         Size size -> "size" .= size
@@ -194,5 +194,5 @@ instance ToJSON Split where
 instance ToJSON Quantization where
   toJSON (Quantization scale zero) = object ["scale" .= Decimal scale, "zero_point" .= zero]
 
-given :: [Pair] -> Value
-given = object . filter ((/= Null) . snd)
+objectWithoutNulls :: [Pair] -> Value
+objectWithoutNulls = object . filter ((/= Null) . snd)

@@ -17,7 +17,7 @@ import Tensorwell.Request (Quantization)
 -- | A tensor whose bytes are known to fit its dtype and shape.
 data Tensor = Tensor Entry ByteString
 
--- | Name, dtype, shape, quantisation and bytes; not the place in a file.
+-- | Compares name, dtype, shape, quantisation and bytes, but not the position in a file.
 instance Eq Tensor where
   Tensor a x == Tensor b y = a {entryOffset = 0} == b {entryOffset = 0} && x == y
 
@@ -33,7 +33,7 @@ tensorName (Tensor entry _) = entryName entry
 tensorDType :: Tensor -> DType
 tensorDType (Tensor entry _) = entryDType entry
 
--- | As torch has it: without a carrier's extra dimension, or a packed dtype's doubling.
+-- | The shape in torch. The file's header may differ for a complex or packed dtype.
 tensorShape :: Tensor -> Shape
 tensorShape (Tensor entry _) = entryShape entry
 
@@ -41,7 +41,7 @@ tensorShape (Tensor entry _) = entryShape entry
 tensorQuantization :: Tensor -> Maybe Quantization
 tensorQuantization (Tensor entry _) = entryQuantization entry
 
--- | Row-major and little-endian.
+-- | The stored bytes, row-major and little-endian.
 tensorBytes :: Tensor -> ByteString
 tensorBytes (Tensor _ bytes) = bytes
 
@@ -56,7 +56,7 @@ collect notes tensors = Tensors (Map.fromList [(tensorName t, t) | t <- tensors]
 metadata :: Tensors -> Map Text Text
 metadata (Tensors _ notes) = notes
 
--- | In the order of the data, which may not be the request's.
+-- | Every tensor in the order of the data, which may differ from the request's order.
 allTensors :: Tensors -> [Tensor]
 allTensors (Tensors byName _) = sortOn (\(Tensor entry _) -> (entryOffset entry, entryLength entry)) (Map.elems byName)
 
@@ -64,7 +64,7 @@ allTensors (Tensors byName _) = sortOn (\(Tensor entry _) -> (entryOffset entry,
 getTensor :: Text -> Tensors -> Either TensorwellError Tensor
 getTensor name (Tensors byName _) = maybe (Left (NoSuchTensor name)) Right (Map.lookup name byName)
 
--- | The parts of a split tensor, in order. A tensor that was not split is its own one part.
+-- | The parts of a split tensor, in order. A tensor that was not split gives a list of one.
 getParts :: Text -> Tensors -> Either TensorwellError [Tensor]
 getParts name tensors@(Tensors byName _) = case unfoldr part (0 :: Int) of
   [] -> pure <$> getTensor name tensors

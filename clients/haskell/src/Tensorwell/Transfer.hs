@@ -48,7 +48,7 @@ sourceBytes = \case
 data Progress = Progress {progressDone :: !Int, progressTotal :: !Int}
   deriving (Eq, Show)
 
--- | What the first answer settled.
+-- | What is known once the first answer has arrived.
 data Download = Download
   { firstHeaders :: ResponseHeaders,
     etag :: ByteString,

@@ -21,7 +21,7 @@ withWatchdog :: Maybe Double -> (Watchdog -> IO a) -> IO a
 withWatchdog limit use = do
   waiting <- newMVar Nothing
   owner <- myThreadId
-  let -- The lock is held while throwing, so the owner cannot leave 'watched' with a throw on its way.
+  let -- The lock is held while throwing, so the exception cannot arrive after 'watched' returns.
       check seconds = modifyMVar waiting $ \since -> do
         now <- getMonotonicTime
         let left = maybe seconds (\start -> start + seconds - now) since

@@ -1,7 +1,7 @@
 {-# LANGUAGE LambdaCase #-}
 {-# LANGUAGE OverloadedStrings #-}
 
--- | One HTTP exchange, and whether its failure is worth another.
+-- | One HTTP exchange, and the retries around it.
 module Tensorwell.Wire (Reply (..), post, postForJson, retrying, decimal, unexpected, broken) where
 
 import Control.Applicative ((<|>))
@@ -30,15 +30,15 @@ import Tensorwell.Watchdog
 data Reply = Reply {replyStatus :: Int, replyHeaders :: ResponseHeaders, nextChunk :: IO ByteString}
 
 -- | Private to 'retrying', so that nothing that a caller's sink throws is taken for a network fault.
-data Failure = Failure Outlook TensorwellError deriving (Show)
+data Failure = Failure RetryRule TensorwellError deriving (Show)
 
 instance Exception Failure
 
-data Outlook
-  = Passing
-  | -- | A server that has never answered is more likely a wrong address than a passing fault.
-    PassingOnceAnswered
-  | Lasting
+data RetryRule
+  = Retry
+  | -- | A server that has never answered is more likely a wrong address than a brief outage.
+    RetryIfAnswered
+  | GiveUp
   deriving (Eq, Show)
 
 -- | Repeat an attempt until it works. The first action tells how many bytes have arrived, once the
@@ -50,11 +50,11 @@ retrying client position attempt = go 0
       before <- position
       try attempt >>= \case
         Right result -> pure result
-        Left (Failure outlook cause) -> do
+        Left (Failure rule cause) -> do
           after <- position
           let count = if sum after > sum before then 1 else failures + 1
-              hopeful = outlook == Passing || (outlook == PassingOnceAnswered && isJust after)
-          if hopeful && count <= configRetries (clientConfig client)
+              retryable = rule == Retry || (rule == RetryIfAnswered && isJust after)
+          if retryable && count <= configRetries (clientConfig client)
             then threadDelay (delay count cause) >> go count
             else throwIO cause
     delay _ (Refused Problem {problemRetryAfter = Just seconds}) = min 60 seconds * 1000000
@@ -79,7 +79,7 @@ post client@(Client config base managerFor) route query body use =
           | otherwise = either (unexpected client) (send (redirects + 1)) (redirected message latest location)
     send 0 message
   where
-    silent = Failure PassingOnceAnswered (TimedOut (origin client <> " was silent for longer than the timeout"))
+    silent = Failure RetryIfAnswered (TimedOut (origin client <> " was silent for longer than the timeout"))
     message =
       base
         { Http.path = Http.path base <> route,
@@ -104,7 +104,7 @@ refused :: Client -> Status -> Reply -> IO a
 refused client status reply = do
   wait <- maybe (pure Nothing) secondsToWait (lookup "Retry-After" (replyHeaders reply))
   problem <- problemFrom client status wait <$> readUpTo (1024 * 1024) reply
-  throwIO (Failure (if statusCode status `elem` [429, 502, 503, 504] then Passing else Lasting) (Refused problem))
+  throwIO (Failure (if statusCode status `elem` [429, 502, 503, 504] then Retry else GiveUp) (Refused problem))
 
 -- | A @Retry-After@ is a number of seconds or a date.
 secondsToWait :: ByteString -> IO (Maybe Int)
@@ -124,27 +124,27 @@ problemFrom client (Status status phrase) wait body =
       Problem status (Just code) <$> o .: "detail" <*> pure faults <*> o .:? "request_id" <*> pure wait
     fault = withObject "fault" $ \o -> Fault <$> o .: "pointer" <*> o .: "detail"
 
--- | Sockets, TLS and http-client each throw their own types, and only some come wrapped.
+-- | Turn a network exception into a 'Failure'. http-client wraps only some socket and TLS exceptions.
 translate :: Client -> SomeException -> IO a
 translate client exception = case (fromException exception, fromException exception) of
   (Just (SomeAsyncException _), _) -> throwIO exception
   (_, Just (Http.HttpExceptionRequest _ content)) -> case content of
-    Http.ConnectionFailure cause -> failed PassingOnceAnswered (displayException cause)
+    Http.ConnectionFailure cause -> failed RetryIfAnswered (displayException cause)
     Http.InternalException cause -> lower cause
-    Http.NoResponseDataReceived -> failed Passing "it closed with no answer"
-    Http.IncompleteHeaders -> failed Passing "it closed within the headers"
-    Http.ResponseBodyTooShort _ _ -> failed Passing "it closed before the whole answer came"
-    _ -> failed PassingOnceAnswered (take 200 (show content))
+    Http.NoResponseDataReceived -> failed Retry "it closed with no answer"
+    Http.IncompleteHeaders -> failed Retry "it closed within the headers"
+    Http.ResponseBodyTooShort _ _ -> failed Retry "it closed before the whole answer came"
+    _ -> failed RetryIfAnswered (take 200 (show content))
   _ -> lower exception
   where
     lower cause
-      | fmap ioe_type (fromException cause) == Just ResourceVanished = failed Passing (displayException cause)
-      | otherwise = failed PassingOnceAnswered (displayException cause)
-    failed outlook = throwIO . Failure outlook . connectionFailed client . Text.pack
+      | fmap ioe_type (fromException cause) == Just ResourceVanished = failed Retry (displayException cause)
+      | otherwise = failed RetryIfAnswered (displayException cause)
+    failed rule = throwIO . Failure rule . connectionFailed client . Text.pack
 
 -- | Fail in a way that is tried again.
 broken :: Client -> Text -> IO a
-broken client = throwIO . Failure Passing . connectionFailed client
+broken client = throwIO . Failure Retry . connectionFailed client
 
 connectionFailed :: Client -> Text -> TensorwellError
 connectionFailed client why = ConnectionFailed ("the connection to " <> origin client <> " failed: " <> why)
@@ -156,7 +156,7 @@ unexpected client what = throwIO (UnexpectedResponse (origin client <> " " <> wh
 origin :: Client -> Text
 origin Client {clientBase = base} = decodeLatin1 (Http.host base) <> ":" <> shown (Http.port base)
 
--- | Up to 18 digits, which cannot overflow.
+-- | Parse up to 18 digits, which cannot overflow an 'Int'.
 decimal :: ByteString -> Maybe Int
 decimal text = do
   let digits = Chars.strip text

@@ -8,7 +8,7 @@
 -- > do outputs <- T.orThrow (sequence [W.fromVector "logits" [2, 3] logits, W.fromVector "ids" [2] ids])
 -- >    W.writeTensors "outputs.safetensors" mempty outputs
 --
--- What no reader would open is refused as a 'Tensorwell.MalformedFile'.
+-- Tensors that would make an invalid file are refused with a 'Tensorwell.MalformedFile'.
 module Tensorwell.Write
   ( -- * Making tensors
     fromVector,
@@ -62,14 +62,14 @@ encodeTensors notes tensors = do
   pure (toLazyByteString (int64LE size) <> padded <> Lazy.fromChunks (map tensorBytes ordered))
   where
     refuse = Left . MalformedFile
-    ordered = sortOn place tensors
+    ordered = sortOn alignmentOrder tensors
     json = encodingToLazyByteString (header notes ordered)
     padded = json <> Lazy.replicate (negate (Lazy.length json) `mod` 8) ' '
     size = Lazy.length padded
 
 -- | Whole multiples of 8 bytes come first, and then the widest elements, so that all are aligned.
-place :: Tensor -> Maybe Int
-place t
+alignmentOrder :: Tensor -> Maybe Int
+alignmentOrder t
   | Chars.length (tensorBytes t) `mod` 8 == 0 = Nothing
   | otherwise = Just (negate (byteLength (tensorDType t)))
 

@@ -97,7 +97,7 @@ fn download(url: &str, request: &str, out: &str) -> Outcome<()> {
     Ok(())
 }
 
-/// The standard handle would search every chunk for a newline.
+/// Bypasses `io::stdout`, whose line buffering would search every chunk for a newline.
 #[cfg(unix)]
 fn raw_stdout() -> io::Result<impl Write> {
     std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(fs::File::from)

@@ -1,4 +1,4 @@
-//! Bit layouts. The 8-bit and 4-bit floats have no Rust type, so they are decoded from theirs.
+//! Bit layouts. The 8-bit and 4-bit floats have no Rust type, so their layout decodes them.
 
 /// The bits of a floating-point number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +14,7 @@ pub struct FloatFormat {
     pub bias: i32,
     /// Whether the top exponent is kept for infinities and NaNs, as in IEEE 754.
     pub has_infinity: bool,
-    /// The one NaN that the server writes. Without a NaN, it is too wide to match any value.
+    /// The NaN that the server writes, or an impossible bit pattern if the format has none.
     pub nan_bits: u64,
 }
 

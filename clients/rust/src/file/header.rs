@@ -24,7 +24,7 @@ pub struct TensorInfo {
     pub name: String,
     /// Its true dtype, not its carrier's.
     pub dtype: DType,
-    /// As torch has it: without a carrier's extra dimension, or a packed dtype's doubling.
+    /// The shape in torch. The file's header may differ for a complex or packed dtype.
     pub shape: Vec<usize>,
     /// Present exactly when the dtype is quantised.
     pub quantization: Option<Quantization>,
@@ -34,7 +34,7 @@ pub struct TensorInfo {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Header {
-    /// In the order of the data.
+    /// The tensors, in the order of their data.
     pub entries: Vec<TensorInfo>,
     pub metadata: BTreeMap<String, String>,
     places: HashMap<String, usize>,
@@ -121,7 +121,7 @@ pub(super) struct Note {
     pub zero_point: Option<i64>,
 }
 
-/// An empty tensor passes safetensors' checks with any other dimensions, whose strides overflow.
+/// Whether the strides overflow. safetensors does not check that for a tensor with no elements.
 pub(super) fn overflows(shape: &[usize]) -> bool {
     let mut lengths = shape.iter().map(|&length| isize::try_from(length.max(1)).ok());
     lengths.try_fold(1_isize, |product, length| product.checked_mul(length?)).is_none()
@@ -167,7 +167,7 @@ fn undo_carrier(entry: &mut TensorInfo, dtype: DType, note: &Note) -> Result<(),
     if dtype.is_quantized() {
         let given = note.scale.zip(note.zero_point);
         let given = given.map(|(scale, zero_point)| Quantization { scale, zero_point });
-        entry.quantization = given.filter(|given| given.suits(dtype));
+        entry.quantization = given.filter(|given| given.is_valid_for(dtype));
         if entry.quantization.is_none() {
             return Err(format!("its scale or zero_point in {DTYPES_KEY} is out of range"));
         }

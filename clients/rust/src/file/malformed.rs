@@ -36,7 +36,7 @@ pub enum Malformed {
 }
 
 impl Malformed {
-    /// For a file whose first bytes are no header's length.
+    /// Tries to name the format of a file that does not start with a header's length.
     pub(super) fn other_format(opening: &[u8]) -> Self {
         Self::OtherFormat(match opening {
             b"version " => "it is a Git LFS pointer; run `git lfs pull`",

@@ -44,7 +44,7 @@ impl Tensor {
         self.info.dtype
     }
 
-    /// As torch has it: without a carrier's extra dimension, or a packed dtype's doubling.
+    /// The shape in torch. The file's header may differ for a complex or packed dtype.
     pub fn shape(&self) -> &[usize] {
         &self.info.shape
     }

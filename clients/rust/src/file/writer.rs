@@ -100,14 +100,14 @@ impl<'a> TensorWriter<'a> {
 
     /// Writes the file into `sink`, and returns its length.
     pub fn write_to(&self, sink: impl Write) -> Result<u64> {
-        self.pour(sink, Error::Sink)
+        self.write_into(sink, Error::Sink)
     }
 
     /// Writes the file to `path`, and returns its length. It appears there only once it is whole:
     /// a failure leaves the folder as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<u64> {
         let path = path.as_ref();
-        write_whole(path, |file| self.pour(file, Error::in_file(path)))
+        write_whole(path, |file| self.write_into(file, Error::in_file(path)))
     }
 
     fn push(
@@ -127,8 +127,8 @@ impl<'a> TensorWriter<'a> {
         Ok(self)
     }
 
-    fn pour(&self, sink: impl Write, failed: impl Fn(io::Error) -> Error) -> Result<u64> {
-        // Whole words come first and the rest follow widest first, which aligns all with no gaps.
+    fn write_into(&self, sink: impl Write, failed: impl Fn(io::Error) -> Error) -> Result<u64> {
+        // Multiples of 8 bytes come first, then the widest elements. That aligns all without gaps.
         let mut entries: Vec<_> = self.entries.iter().collect();
         entries.sort_by_key(|entry| {
             (entry.data.len() % ALIGNMENT != 0).then_some(Reverse(entry.dtype.byte_length()))
@@ -145,7 +145,7 @@ impl<'a> TensorWriter<'a> {
         Ok(size)
     }
 
-    /// It is put together as text, because the order of its keys is part of the layout.
+    /// Builds the header as text, because the order of its keys is part of the layout.
     fn header(&self, entries: &[&Entry<'_>]) -> Result<String> {
         let mut header = format!(r#"{{"{METADATA_KEY}":{}"#, self.full_metadata(entries));
         let mut end = 0;
@@ -222,7 +222,7 @@ impl Entry<'_> {
         }
         match quantization {
             None if dtype.is_quantized() => Err(format!("{dtype} needs add_quantized()")),
-            Some(given) if !given.suits(*dtype) => Err(format!(
+            Some(given) if !given.is_valid_for(*dtype) => Err(format!(
                 "{dtype} needs a finite scale above 0 and a zero point that it holds, not {given:?}"
             )),
             _ => Ok(()),

@@ -20,7 +20,7 @@ pub struct Plan {
     pub etag: String,
     /// The path under the server's URL where GET serves the file, unless the request is too long.
     pub url: Option<String>,
-    /// In the order of the file's data.
+    /// The tensors, in the order of their data.
     pub tensors: Vec<PlannedTensor>,
 }
 
@@ -37,11 +37,11 @@ pub struct PlannedTensor {
     /// The name of its dtype, which may be newer than this crate.
     #[serde(rename = "dtype")]
     pub dtype_name: String,
-    /// Without a carrier's extra dimension.
+    /// Its shape, without a carrier's extra dimension.
     pub shape: Vec<u64>,
     /// Where its bytes start in the file.
     pub offset: u64,
-    /// In bytes.
+    /// The length of its data, in bytes.
     pub length: u64,
 }
 
@@ -56,7 +56,7 @@ impl PlannedTensor {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct ServerInfo {
-    /// Of the server and of what it runs on.
+    /// The versions of the server and of the libraries that it runs on.
     pub versions: BTreeMap<String, String>,
     /// The devices that a request may name.
     pub devices: Vec<String>,

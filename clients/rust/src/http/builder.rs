@@ -13,7 +13,7 @@ use super::stall::StallLimit;
 use super::tls;
 use crate::{Client, Error, Result};
 
-/// Past this, a deadline could overflow the clock, and is as good as none.
+/// A longer timeout counts as none, because its deadline could overflow the clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// Settings for a [`Client`], from [`Client::builder`].

@@ -1,4 +1,4 @@
-//! What an answer must say of itself before any of it is used, whatever stood in its way.
+//! The checks that an answer must pass before any of its body is used.
 
 use std::collections::HashMap;
 
@@ -36,7 +36,7 @@ impl Head {
             return Err(client.unexpected(detail));
         }
         check_unencoded(response, client)?;
-        // A gateway may have weakened it.
+        // A gateway may have made the ETag weak by adding `W/`.
         let etag = header("etag").unwrap_or_default().trim_start_matches("W/").trim_matches('"');
         if etag.is_empty() {
             return Err(client.unexpected("the file came without its ETag"));
@@ -64,8 +64,8 @@ impl Head {
         Ok(())
     }
 
-    /// Checks the length against the file's own header, since a gateway that holds an answer back
-    /// can give a cut one a `Content-Length` that fits it.
+    /// Checks the length against the file's own header, because a buffering gateway can truncate
+    /// the file and change `Content-Length` to match.
     pub fn check_length(&self, start: u64, header: &[u8], client: &Client) -> Result<()> {
         let data = data_length(header)
             .map_err(|error| client.unexpected(format!("the file's header is wrong: {error}")))?;

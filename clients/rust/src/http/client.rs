@@ -13,7 +13,7 @@ use super::redirects::{self, MOST_REDIRECTS};
 use super::retries::Retries;
 use crate::{ClientBuilder, Download, Error, Plan, Problem, Result, ServerInfo, Tensors, ToJson};
 
-/// A plan repeats the request and a header of up to 100 MB.
+/// The cap on a JSON answer. A plan repeats the request and a header of up to 100 MB.
 const LONGEST_JSON: u64 = 512 << 20;
 
 /// A blocking client for one server. Clones share their connections, and it is `Send` and `Sync`.

@@ -1,4 +1,4 @@
-//! One file on its way, and the places where it can go.
+//! A download in progress, which can go to memory, a path or a sink.
 
 use std::fmt;
 use std::io::{self, Read, Write};
@@ -9,7 +9,7 @@ use crate::error::with_room;
 use crate::file::write_whole;
 use crate::{Client, Error, Result, Tensors};
 
-/// Larger is slower: on loopback, reads of 256 KiB or 1 MiB take twice the kernel time or more.
+/// The size of a read. On loopback, reads of 256 KiB or 1 MiB take twice the kernel time or more.
 pub(super) const CHUNK: usize = 96 << 10;
 
 /// How far a download has come.
@@ -82,7 +82,7 @@ impl<P: FnMut(Progress)> Download<P> {
 
     /// Writes the file into `sink` in flat memory, and returns how many bytes that was.
     pub fn write_to(self, sink: impl Write) -> Result<u64> {
-        self.pour(sink, Error::Sink)
+        self.copy_into(sink, Error::Sink)
     }
 
     /// Writes the file to `path` in flat memory, and returns how many bytes that was. It appears
@@ -90,7 +90,7 @@ impl<P: FnMut(Progress)> Download<P> {
     pub fn save(self, path: impl AsRef<Path>) -> Result<u64> {
         let path = path.as_ref();
         self.check_unread()?;
-        write_whole(path, |file| self.pour(file, Error::in_file(path)))
+        write_whole(path, |file| self.copy_into(file, Error::in_file(path)))
     }
 
     /// Takes the file into memory, if it is within
@@ -115,7 +115,11 @@ impl<P: FnMut(Progress)> Download<P> {
         }
     }
 
-    fn pour(mut self, mut sink: impl Write, failed: impl Fn(io::Error) -> Error) -> Result<u64> {
+    fn copy_into(
+        mut self,
+        mut sink: impl Write,
+        failed: impl Fn(io::Error) -> Error,
+    ) -> Result<u64> {
         let left = self.size() - self.done;
         let mut chunk = vec![0; left.min(CHUNK as u64) as usize];
         while let count @ 1.. = self.next_chunk(&mut chunk)? {

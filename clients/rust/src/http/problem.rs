@@ -66,7 +66,7 @@ codes! {
     DeviceUnavailable = "device_unavailable",
     /// A fault in the server.
     Internal = "internal",
-    /// It would fit, but not now.
+    /// The server is busy. The same request may succeed later.
     Busy = "busy",
 }
 
@@ -82,7 +82,7 @@ impl fmt::Display for Code {
 pub struct Fault {
     /// Where, as a JSON pointer such as `/tensors/1/split/indices`.
     pub pointer: String,
-    /// What.
+    /// What is wrong there.
     pub detail: String,
 }
 
@@ -92,15 +92,15 @@ pub struct Fault {
 pub struct Problem {
     /// The HTTP status.
     pub status: u16,
-    /// Missing when something in between answered, such as a gateway.
+    /// The server's code. It is missing if a gateway or a proxy answered instead.
     pub code: Option<Code>,
     /// The cause and the remedy, for people.
     pub detail: String,
     /// The faults in the request.
     pub errors: Vec<Fault>,
-    /// Matches the server's log.
+    /// The request's id in the server's log.
     pub request_id: Option<String>,
-    /// How long the server asked to be left alone.
+    /// How long the server asked the client to wait.
     pub retry_after: Option<Duration>,
 }
 

@@ -11,17 +11,17 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(super) struct Retries {
-    most: u32,
+    max_retries: u32,
     failures: u32,
     resuming: bool,
 }
 
 impl Retries {
-    pub fn new(most: u32) -> Self {
-        Self { most, failures: 0, resuming: false }
+    pub fn new(max_retries: u32) -> Self {
+        Self { max_retries, failures: 0, resuming: false }
     }
 
-    /// The server has accepted the request, so it is known to exist.
+    /// Records that the server has answered, after which every network failure is retried.
     pub fn accepted(&mut self) {
         self.resuming = true;
     }
@@ -46,7 +46,7 @@ impl Retries {
     }
 
     fn delay_after(&mut self, error: Error) -> Result<Duration> {
-        if self.failures >= self.most || !self.is_passing(&error) {
+        if self.failures >= self.max_retries || !self.is_retryable(&error) {
             return Err(error);
         }
         let backoff = (FIRST_DELAY * (1 << self.failures.min(8))).min(LONGEST_BACKOFF);
@@ -55,8 +55,8 @@ impl Retries {
         Ok(asked.map_or(backoff, |delay| delay.min(LONGEST_RETRY_AFTER)))
     }
 
-    /// A server that has never answered is more likely a wrong address than a passing fault.
-    fn is_passing(&self, error: &Error) -> bool {
+    /// A server that has never answered is more likely a wrong address than a brief outage.
+    fn is_retryable(&self, error: &Error) -> bool {
         match error {
             Error::Refused(problem) => matches!(problem.status, 429 | 502..=504),
             Error::TimedOut { .. } => self.resuming,

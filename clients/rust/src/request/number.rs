@@ -66,7 +66,7 @@ impl fmt::Display for Real {
         const WIDE_INTEGERS: std::ops::RangeInclusive<f64> = (1_u64 << 53) as f64..=u64::MAX as f64;
         match self {
             Self::Integer(number) => write!(f, "{number}"),
-            // The shortest digits would name another integer, which an integer dtype refuses.
+            // The shortest digits may spell another integer, which an integer dtype refuses.
             Self::Float(number) if WIDE_INTEGERS.contains(&number.abs()) => {
                 write!(f, "{number:.1}")
             }
@@ -96,7 +96,7 @@ impl Serialize for Scalar {
     }
 }
 
-/// Whether a field is at its default. Leaving it out then suits a server that lacks the field.
+/// Tells serde to skip a field at its default, so that a server that lacks it accepts the request.
 pub(super) fn equals<T: TryFrom<i64> + PartialEq, const DEFAULT: i64>(value: &T) -> bool {
     T::try_from(DEFAULT).is_ok_and(|default| default == *value)
 }

@@ -1,4 +1,4 @@
-//! What every tensor's description has, whatever its op.
+//! The fields and methods that every op's spec shares.
 
 use std::ops::{Not, Range};
 
@@ -19,7 +19,7 @@ pub struct Quantization {
 }
 
 impl Quantization {
-    pub(crate) fn suits(self, dtype: DType) -> bool {
+    pub(crate) fn is_valid_for(self, dtype: DType) -> bool {
         let holds_zero = |(least, most)| (least..=most).contains(&i128::from(self.zero_point));
         self.scale > 0.0 && self.scale.is_finite() && dtype.integer_range().is_some_and(holds_zero)
     }

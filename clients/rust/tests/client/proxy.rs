@@ -1,4 +1,4 @@
-//! A loopback proxy in front of the real server, which misbehaves to a script.
+//! A loopback proxy in front of the real server, which injects a scripted list of faults.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};

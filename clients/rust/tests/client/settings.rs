@@ -1,4 +1,4 @@
-//! URLs, keys, TLS, and answers from things other than today's server.
+//! URLs, keys, TLS, and answers that this server version would not give.
 
 use std::time::Duration;
 

@@ -17,7 +17,7 @@ import java.util.concurrent.TimeUnit;
  * InputStream has no timeout for a stalled body, and wakes its reader for every few buffers.
  */
 final class Body implements HttpResponse.BodySubscriber<Body>, AutoCloseable {
-  /** No more is asked for while this much is waiting. */
+  /** Reading pauses while this many bytes are waiting for the caller. */
   static final int PAUSE_BYTES = 2 << 20;
 
   private static final int BATCH_BYTES = 1 << 20;
@@ -39,8 +39,8 @@ final class Body implements HttpResponse.BodySubscriber<Body>, AutoCloseable {
   }
 
   /**
-   * The next buffers, which the next call may overwrite, or none at the end. What came before a
-   * failure is given before it.
+   * The next buffers, which the next call may overwrite, or none at the end. Bytes that arrived
+   * before a failure are returned before it is thrown.
    */
   ByteBuffer[] next(Duration timeout) throws IOException, InterruptedException {
     ByteBuffer[] batch;

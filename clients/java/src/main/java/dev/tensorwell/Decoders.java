@@ -12,7 +12,7 @@ final class Decoders {
 
   private Decoders() {}
 
-  /** A uint64 comes as its bits. */
+  /** Decodes integers. A uint64 is returned as the long with the same bits. */
   static ToLongFunction<ByteBuffer> integers(DType dtype) {
     NumberFormat.Int format = (NumberFormat.Int) dtype.format();
     long mask = format.isSigned() ? -1 : -1L >>> (64 - format.bits());

@@ -217,7 +217,7 @@ record Header(List<Header.Entry> entries, Map<String, String> metadata, long dat
     return range.min().compareTo(value) <= 0 && value.compareTo(range.max()) <= 0;
   }
 
-  /** Whether it travels with an extra last dimension, of its real and imaginary halves. */
+  /** Whether the file gives the dtype an extra last dimension for real and imaginary parts. */
   private static boolean isPaired(DType dtype) {
     return dtype.isCarried() && dtype.isComplex();
   }

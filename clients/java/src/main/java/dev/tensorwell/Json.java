@@ -98,7 +98,7 @@ final class Json {
     return copy;
   }
 
-  /** Gson keeps the last of two equal names, which would hide a tensor. */
+  /** Refuses repeated names. Gson would keep the last, and so hide a tensor. */
   private static final class UniqueNames extends JsonReader {
     private final Deque<Set<String>> names = new ArrayDeque<>();
     private final String what;

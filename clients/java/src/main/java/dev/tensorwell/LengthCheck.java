@@ -6,8 +6,8 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 
 /**
- * Holds a download's size to the file's own header. With no plan to go by, that is the only sign of
- * a proxy that passed a cut answer off as whole.
+ * Checks a download's size against the file's own header. Without a plan, nothing else shows that a
+ * proxy truncated the file and changed Content-Length to match.
  */
 final class LengthCheck {
   private final long size;
@@ -43,7 +43,7 @@ final class LengthCheck {
     return 0 < headerLength && headerLength <= Math.min(Header.MAX_BYTES, size - Long.BYTES);
   }
 
-  /** By the offsets alone, so that a file with a later release's dtype still passes. */
+  /** Reads only the offsets, so that a file with an unknown dtype still passes. */
   private boolean takeHeader() {
     try {
       JsonObject entries = Json.parse(held.toByteArray(), "the header");

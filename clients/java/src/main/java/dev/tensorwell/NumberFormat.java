@@ -33,7 +33,7 @@ public sealed interface NumberFormat {
    * @param bias the stored exponent of 1
    * @param hasSign false where every value is a positive power of two
    * @param hasInfinity whether the top exponent is kept for infinities and NaN, as in IEEE 754
-   * @param nanBits the one NaN that the server writes; without a NaN, too wide to match any value
+   * @param nanBits the NaN that the server writes, or an impossible pattern if the format has none
    * @param max the greatest finite value
    */
   record Floating(

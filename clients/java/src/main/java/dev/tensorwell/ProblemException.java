@@ -18,13 +18,13 @@ public final class ProblemException extends TensorwellException {
   /** The server's code. */
   private final String code;
 
-  /** An array, because List is not Serializable. */
+  /** The faults, as an array because List is not Serializable. */
   private final Fault[] faults;
 
-  /** Null if there was none. */
+  /** The request's id, or null if the answer had none. */
   private final String requestId;
 
-  /** Null if there was none. */
+  /** The wait that the server asked for, or null. */
   private final Duration retryAfter;
 
   /**

@@ -15,10 +15,10 @@ import javax.net.ssl.SSLException;
 /** Decides whether a failure is worth another try, and waits for it. */
 final class Retries {
   private static final Duration LONGEST_WAIT = Duration.ofSeconds(60);
-  private static final Set<Integer> PASSING_STATUSES = Set.of(429, 502, 503, 504);
+  private static final Set<Integer> RETRIED_STATUSES = Set.of(429, 502, 503, 504);
 
   private final Wire wire;
-  private final int most;
+  private final int maxRetries;
   private long failures;
 
   /** Work on the network, which may be repeated. */
@@ -26,9 +26,9 @@ final class Retries {
     T run() throws IOException, InterruptedException;
   }
 
-  Retries(Wire wire, int most) {
+  Retries(Wire wire, int maxRetries) {
     this.wire = wire;
-    this.most = most;
+    this.maxRetries = maxRetries;
   }
 
   /** Only failures with no bytes between them count, so a long download survives many cuts. */
@@ -58,7 +58,7 @@ final class Retries {
     failures++;
     Duration backoff = Duration.ofMillis(Math.min(50L << Math.min(failures, 8), 5000));
     if (error instanceof ProblemException problem) {
-      if (!PASSING_STATUSES.contains(problem.status()) || failures > most) {
+      if (!RETRIED_STATUSES.contains(problem.status()) || failures > maxRetries) {
         throw problem;
       }
       Duration asked = problem.retryAfter().orElse(backoff);
@@ -69,14 +69,14 @@ final class Retries {
     }
     boolean timedOut =
         error instanceof HttpTimeoutException || error instanceof SocketTimeoutException;
-    // A server that has never answered is more likely a wrong address than a passing fault.
+    // A server that has never answered is more likely a wrong address than a brief outage.
     boolean unreachable =
         timedOut
             || error instanceof ConnectException
             || error instanceof NoRouteToHostException
             || error instanceof UnknownHostException
             || error instanceof SSLException;
-    if ((resuming || !unreachable) && failures <= most) {
+    if ((resuming || !unreachable) && failures <= maxRetries) {
       return backoff;
     }
     if (timedOut) {

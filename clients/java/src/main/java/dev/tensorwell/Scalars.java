@@ -66,7 +66,7 @@ final class Scalars {
   }
 
   private static String text(double value) {
-    // The shortest digits of such a double name another integer, which an integer dtype refuses.
+    // From 2^53 up, the shortest digits may spell another integer, which an integer dtype refuses.
     boolean wideInteger = Math.abs(value) >= 0x1p53 && Math.abs(value) <= 0x1p64;
     return wideInteger ? new BigDecimal(value).toPlainString() + ".0" : Double.toString(value);
   }

@@ -42,7 +42,7 @@ interface Sink {
           stream.write(block, 0, length);
         }
       }
-      // System.out swallows a broken pipe, and the download would run on into nothing.
+      // System.out swallows a broken pipe, so the download would continue with no reader.
       if (stream instanceof PrintStream printer && printer.checkError()) {
         throw new IOException("the PrintStream could not be written to");
       }

@@ -14,7 +14,7 @@ sealed interface Storage extends Closeable {
   /** Fills what remains of a buffer. */
   void read(long offset, ByteBuffer into) throws IOException;
 
-  /** Read rather than mapped, because a mapped file that shrinks takes its reader down. */
+  /** Reads the file instead of mapping it, because a mapped file that shrinks crashes the read. */
   record OnDisk(FileChannel channel) implements Storage {
     @Override
     public long size() throws IOException {

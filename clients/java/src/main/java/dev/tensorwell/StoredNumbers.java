@@ -45,7 +45,7 @@ final class StoredNumbers {
   private static int widthOf(Buffer stored, Header.Entry entry) {
     DType number = entry.dtype().component();
     if (stored instanceof ByteBuffer bytes) {
-      // Java's default order says nothing: the bytes may be from a file, or from putFloat.
+      // A big-endian buffer is ambiguous: it may wrap a file's bytes, or be filled by putFloat.
       if (number.byteLength() > 1 && bytes.order() != ByteOrder.LITTLE_ENDIAN) {
         throw entry.refusal("needs a ByteBuffer whose order() is LITTLE_ENDIAN, as its bytes are");
       }

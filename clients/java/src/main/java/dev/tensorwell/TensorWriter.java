@@ -142,7 +142,7 @@ public final class TensorWriter {
   private void write(Sink sink) throws IOException {
     List<String> names =
         tensors.keySet().stream()
-            .sorted(Comparator.comparingInt(name -> -alignmentKept(tensors.get(name))))
+            .sorted(Comparator.comparingInt(name -> -alignmentAfter(tensors.get(name))))
             .toList();
     Header.Entry[] entries = new Header.Entry[names.size()];
     long offset = 0;
@@ -156,8 +156,8 @@ public final class TensorWriter {
     }
   }
 
-  /** Writing these from greatest to least aligns every tensor, with no gaps. */
-  private static int alignmentKept(TensorView tensor) {
+  /** The alignment left after this tensor. Writing the greatest first aligns all without gaps. */
+  private static int alignmentAfter(TensorView tensor) {
     return tensor.byteLength() % 8 == 0 ? 8 : tensor.dtype().byteLength();
   }
 

@@ -32,7 +32,7 @@ final class Transfer implements AutoCloseable {
     return file;
   }
 
-  /** The sink is called outside the retries, so that its failure is never taken for a cut. */
+  /** The sink is called outside the retries, so that its own failure is not retried. */
   Download copyTo(Sink sink, Progress progress) throws IOException {
     progress.update(0, file.size());
     LengthCheck length = new LengthCheck(file.size());
@@ -100,7 +100,7 @@ final class Transfer implements AutoCloseable {
     }
   }
 
-  /** Checks all that an answer says of itself against what was asked, before a byte is used. */
+  /** Checks an answer's headers against the request, before any of its body is used. */
   private Download accept(Answer answer) throws TensorwellException {
     body = answer.body();
     expect(answer, "Content-Type", "application/octet-stream *(;.*)?");

@@ -9,14 +9,14 @@ import java.net.http.HttpResponse;
 import java.time.Duration;
 import java.util.Map;
 
-/** Sends one POST and waits for the head of its answer. It judges nothing. */
+/** Sends one POST and waits for the head of its answer. The caller checks the answer. */
 interface Transport {
   Answer post(URI url, Map<String, String> headers, String body, Duration timeout)
       throws IOException, InterruptedException;
 
-  /** Whoever takes it must close the body. */
+  /** A status, headers and an unread body, which the caller must close. */
   record Answer(int status, HttpHeaders headers, Body body) {
-    /** Empty if it is absent. Repeats are joined, so that a second value cannot hide. */
+    /** A header's value, or "". Repeats are joined, so that checks see all of them. */
     String header(String name) {
       return String.join(", ", headers.allValues(name));
     }

@@ -35,7 +35,7 @@ import javax.net.ssl.SSLSocketFactory;
  * @param tls null for the JVM's default
  */
 record UrlTransport(SSLSocketFactory tls) implements Transport {
-  /** A thread that is blocked on a socket ignores interrupts, so it must not be the caller's. */
+  /** Sockets are read on these threads, because a blocked read ignores the caller's interrupt. */
   private static final Executor THREADS =
       Executors.newCachedThreadPool(
           work -> {
@@ -123,7 +123,7 @@ record UrlTransport(SSLSocketFactory tls) implements Transport {
       cancelled = true;
       demand.release();
       if (!head.isDone()) {
-        // On another thread, because it waits for a read of the body, should one have just begun.
+        // disconnect() blocks if a read of the body has just begun, so it runs on another thread.
         THREADS.execute(connection::disconnect);
       }
     }

@@ -104,7 +104,7 @@ final class Wire {
     return (url.getScheme() + "://" + url.getHost() + ":" + port).toLowerCase(Locale.ROOT);
   }
 
-  /** Null unless it is a count of seconds or a date. */
+  /** Parses Retry-After as seconds or a date. Returns null if it is neither. */
   private static Duration retryAfter(String text) {
     if (text.matches("[0-9]{1,18}")) {
       return Duration.ofSeconds(Long.parseLong(text));
