@@ -65,9 +65,9 @@ data TensorSpec = TensorSpec
     -- | The quantised dtypes require one, and the others refuse it.
     specQuantization :: Maybe Quantization,
     -- | Whether the tensor is left out of the file.
-    specHidden :: Bool,
+    specHidden :: !Bool,
     -- | The ranges that are set after the op has filled the tensor.
-    specOverwrites :: [Overwrite]
+    specOverwrites :: ![Overwrite]
   }
   deriving (Eq, Show)
 
