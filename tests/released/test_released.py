@@ -1,4 +1,4 @@
-"""What release 0.1 (commit 45b39dd) gave, on torch 2.16.0+cu132 with AVX2. Never regenerate it."""
+"""Each release's links and specs, made on torch 2.16.0+cu132 with AVX2. Never regenerate them."""
 
 import hashlib
 import json
@@ -11,8 +11,13 @@ import torch
 import tensorwell as tw
 from tests.support.server import running
 
-FILES = json.loads(Path(__file__).with_name("files.json").read_bytes())
-SHARDS = json.loads(Path(__file__).with_name("shards.json").read_bytes())
+HERE = Path(__file__).parent
+FILES = [
+    {**stored, "id": f"{path.parent.name} {stored['why']}"}
+    for path in sorted(HERE.glob("*/files.json"))
+    for stored in json.loads(path.read_bytes())
+]
+SHARDS = json.loads((HERE / "45b39dd/shards.json").read_bytes())
 SAME_TORCH = torch.__version__.startswith("2.16.") and torch.backends.cpu.get_cpu_capability() in (
     "AVX2",
     "AVX512",
@@ -24,7 +29,7 @@ def sha256(data):
     return hashlib.sha256(data).hexdigest()
 
 
-@pytest.mark.parametrize("stored", FILES, ids=lambda stored: stored["why"])
+@pytest.mark.parametrize("stored", FILES, ids=lambda stored: stored["id"])
 def test_a_stored_link_and_spec_give_their_old_bytes(http, stored):
     linked = http.get(stored["url"])
     if not SAME_TORCH and stored["why"].startswith("torch") and linked.status_code == 409:
@@ -35,7 +40,7 @@ def test_a_stored_link_and_spec_give_their_old_bytes(http, stored):
         assert response.headers["etag"] == f'"{stored["etag"]}"'
 
 
-@pytest.mark.parametrize("stored", FILES, ids=lambda stored: stored["why"])
+@pytest.mark.parametrize("stored", FILES, ids=lambda stored: stored["id"])
 def test_a_resolved_request_has_gained_no_field(http, stored):
     resolved = http.post("/v1/plan", json={**stored["request"], "device": "cpu"}).json()["request"]
     text = json.dumps(resolved, separators=(",", ":"), ensure_ascii=False)
