@@ -52,7 +52,7 @@ COPY --chmod=755 deploy/image/with-kernels /opt/tensorwell/
 RUN --mount=type=bind,from=tools,source=/tools,target=/tools \
     --mount=type=bind,from=wheel,source=/wheel,target=/wheel \
     /tools/bin/uv pip install -q --no-cache --python /opt/tensorwell --no-deps /wheel/*.whl \
- && /opt/tensorwell/bin/python -c 'import tensorwell_app.cli, tensorwell_app.api.server' \
+ && /opt/tensorwell/bin/python -c 'import tensorwell._cli, tensorwell_app.api.server' \
  && NUMBA_CACHE_DIR=/opt/tensorwell/kernels /opt/tensorwell/with-kernels \
       /opt/tensorwell/bin/python -m tensorwell_app.engine.precompile \
  && groupadd --gid 10001 tensorwell \

@@ -70,6 +70,7 @@ lint: $(VENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIOME) ci --error-on-warnings
 	$(BIN)/python -m tools.op_list --check
 	$(BIN)/tensorwell schema --check

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -80,9 +81,33 @@ def bytes_read_by_like(path: Path, request: dict[str, Any]) -> int:
     with path.open("wb") as file:
         file.write(plan.header)
         file.truncate(plan.size)
+    like = tensorwell.like  # Importing it reads files too.
     before = psutil.Process().io_counters().read_chars
-    tensorwell.like(path)
+    like(path)
     return psutil.Process().io_counters().read_chars - before
+
+
+def start_up_targets() -> list[Target]:
+    """`check` of two small files, beside importing the libraries that the light package needs."""
+    with tempfile.TemporaryDirectory() as name:
+        files = [str(Path(name, side)) for side in "ab"]
+        for file in files:
+            tensorwell.make(layers(4, 64), file)
+        check = [*COMMAND, "check", files[0], "--against", files[1]]
+        imports = [sys.executable, "-c", "import httpx, pydantic, numpy"]
+        commands = imports, check, [*check, "--values"]
+        rounds = [[*map(seconds_of, commands)] for _ in range(21)]
+    base, *checks = (median(column) for column in zip(*rounds, strict=True))
+    return [
+        Target(f"time for `{what}` of two small files / the imports", seconds / base, 1.5, True)
+        for what, seconds in zip(("check", "check --values"), checks, strict=True)
+    ]
+
+
+def seconds_of(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
 
 
 def main() -> int:
@@ -101,6 +126,7 @@ def main() -> int:
         Target("memory above idle, `make` in shards", busy[0] - idle[0], 128, True, "MiB"),
         Target("memory above idle, `check --values`", busy[1] - idle[1], 128, True, "MiB"),
         *reordering_targets(),
+        *start_up_targets(),
     ]
     preface = f"On {machine()}. Idle, `make` holds {idle[0]:.0f} MiB."
     return conclude("checkpoints", preface, targets, options.write)

@@ -17,7 +17,7 @@ import transformers
 import tensorwell
 from benchmarks.checkpoints import peak_anonymous
 from benchmarks.report import Target, command_line, conclude, machine, table
-from tensorwell.checkpoints.locations import RemoteFile
+from tensorwell._storage.remote import WebFile
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.header import Entry, write_header
 from tests.support.server import COMMAND
@@ -55,16 +55,16 @@ def inputs_for(model: Any) -> dict[str, torch.Tensor]:
 @torch.no_grad()
 def tried(repository: str) -> tuple[list[str], float]:
     """A row of the table, and the percentage of the weight files that was read."""
-    fetch, read, sizes = RemoteFile._fetch, Counter[str](), {}
+    fetch, read, sizes = WebFile._fetch, Counter[str](), {}
 
-    def counted(file: RemoteFile, start: int, stop: int) -> Iterator[bytes]:
+    def counted(file: WebFile, start: int, stop: int) -> Iterator[bytes]:
         for chunk in fetch(file, start, stop):
             if file.name.endswith(".safetensors"):
                 read[file.name], sizes[file.name] = read[file.name] + len(chunk), file.size
             yield chunk
 
     with tempfile.TemporaryDirectory() as folder:
-        with patch.object(RemoteFile, "_fetch", counted):
+        with patch.object(WebFile, "_fetch", counted):
             tensorwell.twin(f"hf://{repository}", folder)
         [name] = json.loads(Path(folder, "config.json").read_text())["architectures"]
         model_class = getattr(transformers, name, transformers.AutoModel)

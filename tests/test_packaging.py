@@ -76,6 +76,26 @@ def test_the_client_alone_is_light_and_says_what_more_needs(server, source, tmp_
     wanted = ["install torch", "install torch", "install huggingface_hub", "using=Client"]
     assert all(words in remedy for words, remedy in zip(wanted, remedies, strict=True))
 
+    def run(line):
+        command = [tmp_path / "venv/bin/tensorwell", *line.split()]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    (tmp_path / "spec.json").write_text(json.dumps(SPEC))
+    for line in (
+        f"make spec.json -o made --server {server.url}",
+        "check made --against x --exact",
+        "check made --against spec.json",
+        "like made",
+        "twin made -o specs --specs",
+        "inspect specs",
+        f"make specs -o weights --server {server.url}",
+        "--help",
+    ):
+        assert run(line).returncode == 0, line
+    for line in ("serve", "doctor", "make spec.json -o y", "twin made -o y"):
+        assert "install tensorwell in the place of" in run(line).stderr
+    assert not (tmp_path / "y").exists()
+
 
 def test_make_serve_works_in_a_fresh_clone(tmp_path):
     subprocess.run(["git", "clone", "-q", ROOT, tmp_path], check=True)

@@ -1,1 +1,1 @@
-"""The server, the engine behind it and the command line."""
+"""The engine and the server."""

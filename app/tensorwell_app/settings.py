@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import fields, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -12,9 +12,11 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SecretStr,
+    ValidationError,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from tensorwell._errors import UsageError
 from tensorwell_schemas.devices import Device
 from tensorwell_schemas.limits import OFFLINE, Limits
 
@@ -97,3 +99,12 @@ class Settings(BaseSettings):
         """Without a server there is nobody to protect, so its limits hold only if they were set."""
         given = self.model_fields_set & {limit.name for limit in fields(Limits)}
         return replace(OFFLINE, **{name: getattr(self, name) for name in given})
+
+
+def read_settings(**given: Any) -> Settings:
+    """From the environment, with an error that names the variable at fault."""
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        faults = (f"TENSORWELL_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise UsageError("; ".join(faults)) from None

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from tensorwell_schemas.interruption import checkpoint
+from tensorwell_schemas.interruption import cancel_point
 
 # fmt: off
 _ORDER = (
@@ -30,7 +30,7 @@ def fields_after_name(spec: BaseModel) -> str:
 
 
 def _in_order(model: BaseModel, dumped: Mapping[str, Any]) -> dict[str, Any]:
-    checkpoint()
+    cancel_point()
     ordered = {key: dumped[key] for key in _field_order(type(model)) if key in dumped}
     for key in ordered.keys() & ("split", "quantization"):
         ordered[key] = _in_order(getattr(model, key), ordered[key])

@@ -7,7 +7,7 @@ from functools import cache
 from tensorwell_schemas.errors import FieldError, did_you_mean, shown
 from tensorwell_schemas.fitting import check_value
 from tensorwell_schemas.formats import FloatFormat
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.ops.copies import Copy
 from tensorwell_schemas.spec import Spec
 
@@ -31,13 +31,13 @@ def link_copies(specs: Sequence[Spec]) -> dict[int, Chain]:
         spec = specs[chain[-1]]
         own = sizes(chain[:-1]) if len(chain) > 1 else spec.extremes()
         values = *own, *(each.fill_value for each in spec.overwrite or ())
-        found = [abs(value) for value in with_checkpoints(values)]
+        found = [abs(value) for value in interruptible(values)]
         number = spec.resolved_dtype.number
         assert isinstance(number, FloatFormat)
         greatest = number.nearest(max(filter(math.isfinite, found), default=0))
         return [greatest, *{math.inf}.intersection(found)]
 
-    for index, spec in enumerate(with_checkpoints(specs)):
+    for index, spec in enumerate(interruptible(specs)):
         if isinstance(spec, Copy):
             try:
                 place = _place_of(spec.of, places, specs)

@@ -169,11 +169,6 @@ class DType(StrEnum):
         """Numbers in one element."""
         return 2 if self.is_complex or self.is_packed else 1
 
-    @property
-    def lanes(self) -> int:
-        """An older name for `components`."""
-        return self.components
-
     @cached_property
     def byte_length(self) -> int:
         return self.number.bits * self.components // 8

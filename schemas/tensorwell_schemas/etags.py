@@ -3,8 +3,8 @@
 import hashlib
 
 from tensorwell_schemas.devices import Host
-from tensorwell_schemas.interruption import checkpoint, with_checkpoints
-from tensorwell_schemas.request import Request
+from tensorwell_schemas.interruption import cancel_point, interruptible
+from tensorwell_schemas.request import TensorRequest
 
 REVISION = 1
 """That of every op whose bytes have never been corrected; see `Spec.revision`."""
@@ -20,7 +20,7 @@ _REFERENCE_PLATFORMS = [
 ]
 
 
-def etag_of(request: Request, host: Host) -> str:
+def etag_of(request: TensorRequest, host: Host) -> str:
     """For a resolved request."""
     if not request.uses_torch_generator:
         return _hashed(request, [""])[0]
@@ -28,24 +28,24 @@ def etag_of(request: Request, host: Host) -> str:
     return _hashed(request, [platform])[0]
 
 
-def equivalents(request: Request, host: Host) -> list[str]:
+def equivalents(request: TensorRequest, host: Host) -> list[str]:
     """The ETags that release 0.1 gave the same bytes, on this machine or on another."""
     if not (request.uses_torch_generator and _is_reference(request, host)):
         return []
     return _hashed(request, [host.devices["cpu"], *_REFERENCE_PLATFORMS])
 
 
-def _is_reference(request: Request, host: Host) -> bool:
-    draws = with_checkpoints(request.distinct_draws)
+def _is_reference(request: TensorRequest, host: Host) -> bool:
+    draws = interruptible(request.distinct_draws)
     return request.device == "cpu" and all(map(host.is_reference, draws))
 
 
-def _hashed(request: Request, platforms: list[str]) -> list[str]:
+def _hashed(request: TensorRequest, platforms: list[str]) -> list[str]:
     revision = max(spec.revision or REVISION for spec in request.distinct.values())
     content = request.to_json(with_device=False)
     return [_digest(f"{revision}\n{platform}\n".encode() + content) for platform in platforms]
 
 
 def _digest(text: bytes) -> str:
-    checkpoint()
+    cancel_point()
     return hashlib.sha256(text).hexdigest()[:32]

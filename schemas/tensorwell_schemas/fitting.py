@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import FieldError, shown
 from tensorwell_schemas.formats import FloatFormat, IntFormat
-from tensorwell_schemas.interruption import checkpoint, with_checkpoints
+from tensorwell_schemas.interruption import cancel_point, interruptible
 from tensorwell_schemas.numbers import whole
 
 
 def natural_dtype(values: Iterable[complex]) -> DType:
     """The dtype that torch infers from these values."""
-    kinds = set(map(type, with_checkpoints(values)))
+    kinds = set(map(type, interruptible(values)))
     if complex in kinds:
         return DType.COMPLEX64
     if not kinds or not kinds <= {bool, int}:
@@ -22,7 +22,7 @@ def natural_dtype(values: Iterable[complex]) -> DType:
 
 def check_value(value: complex, dtype: DType, *path: str | int) -> None:
     """Raise a FieldError at `path` unless `dtype` holds `value`, rounded if it is a float."""
-    checkpoint()
+    cancel_point()
     try:
         if isinstance(value, complex):
             if not dtype.is_complex and value.imag != 0:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from tensorwell_schemas.dtypes import DType, ForeignDType
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 
 DTYPES_KEY = "tensorwell.dtypes"
 SEED_KEY = "tensorwell.seed"
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 def _members(entries: Iterable[Entry]) -> Iterator[str]:
     """Each entry as JSON, after a comma. Most of that text is shared by tensors of one shape."""
     shared: dict[tuple[str, tuple[int, ...]], tuple[str, int]] = {}
-    for entry in with_checkpoints(entries):
+    for entry in interruptible(entries):
         name, dtype, shape, offset, _, _ = entry
         if (known := shared.get((dtype, tuple(shape)))) is None:
             dims = ",".join(map(str, dtype.carried_shape(shape)))
@@ -61,7 +61,7 @@ def _carrier_note(entry: Entry) -> dict[str, object]:
 def write_header(entries: Iterable[Entry], metadata: Mapping[str, str]) -> bytes:
     """Everything before the data: the length, the JSON and its padding."""
     entries = list(entries)
-    carried = {e.name: _carrier_note(e) for e in with_checkpoints(entries) if e.dtype.is_carried}
+    carried = {e.name: _carrier_note(e) for e in interruptible(entries) if e.dtype.is_carried}
     notes = {"format": "pt", **metadata, **({DTYPES_KEY: compact(carried)} if carried else {})}
     members = "".join(_members(entries))
     text = f'{{"__metadata__":{to_json(dict(sorted(notes.items()))).decode()}{members}}}'.encode()

@@ -17,7 +17,7 @@ _check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None
 
 @contextmanager
 def checked_by(check: Callable[[], None]) -> Iterator[None]:
-    """Call `check` at each checkpoint that this thread passes. It may wait, or raise."""
+    """Call `check` at each cancel point that this thread passes. It may wait, or raise."""
     previous = _check.set(check)
     try:
         yield
@@ -25,17 +25,17 @@ def checked_by(check: Callable[[], None]) -> Iterator[None]:
         _check.reset(previous)
 
 
-def checkpoint() -> None:
+def cancel_point() -> None:
     if check := _check.get():
         check()
 
 
-def with_checkpoints(items: Iterable[T]) -> Iterable[T]:
-    """For a loop whose steps are too quick to have a checkpoint each. It reads a little ahead."""
+def interruptible(items: Iterable[T]) -> Iterable[T]:
+    """For a loop whose steps are too quick to have a cancel point each. It reads ahead."""
     return chain.from_iterable(_batches(iter(items))) if _check.get() else items
 
 
 def _batches(items: Iterator[T]) -> Iterator[list[T]]:
     while batch := list(islice(items, _ITEMS_PER_CHECK)):
-        checkpoint()
+        cancel_point()
         yield batch

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from tensorwell_schemas.errors import NotFound
 from tensorwell_schemas.limits import Limits, enforce
-from tensorwell_schemas.plan import Plan
+from tensorwell_schemas.plan import ResolvedPlan
 
 MAX_URL = 7500  # Proxies commonly refuse a request line past 8 KiB.
 _STEP = 2**16
@@ -16,7 +16,7 @@ _TOKEN = re.compile(r"v1\.([A-Za-z0-9_-]+)[/.]([0-9a-f]{32})")
 _DAMAGED = "this link is cut short or damaged; POST /v1/plan gives a whole one"
 
 
-def url_of(plan: Plan) -> str | None:
+def url_of(plan: ResolvedPlan) -> str | None:
     request = plan.request
     if not request.uses_torch_generator:
         # The bytes are the same on any device, so let each replica choose as the caller asked.

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
 
 from tensorwell_schemas.errors import FieldError, did_you_mean, shown
-from tensorwell_schemas.interruption import checkpoint
+from tensorwell_schemas.interruption import cancel_point
 
 _RECEIVER_FIELDS = {"out", "layout", "memory_format", "pin_memory", "requires_grad"}
 _REQUEST_FIELDS = {"device", "rng", "metadata"}
@@ -66,7 +66,7 @@ class Model(BaseModel):
     def _known_fields(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
-        checkpoint()
+        cancel_point()
         fields = cls.__pydantic_fields__
         for key in data:
             if key not in fields:

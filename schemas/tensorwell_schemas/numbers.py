@@ -10,7 +10,7 @@ from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from tensorwell_schemas.errors import FieldError, shown
 from tensorwell_schemas.formats import DOUBLE
-from tensorwell_schemas.interruption import checkpoint
+from tensorwell_schemas.interruption import cancel_point
 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?")
@@ -30,7 +30,7 @@ class _Large(float):
 
 def decimal(text: str) -> float:
     """Read a decimal literal. `real` refuses it later, with a pointer, if it overflowed."""
-    checkpoint()
+    cancel_point()
     value = float(text)
     if -_EXACT < value < _EXACT:
         return value
@@ -54,7 +54,7 @@ def _from_text(text: str) -> float:
 
 def real(value: object) -> float:
     """An int or a float, as it was written."""
-    checkpoint()
+    cancel_point()
     number = _from_text(value) if isinstance(value, str) else value
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise ValueError(f"expected a number, not {shown(value)}")
@@ -106,7 +106,7 @@ def _seed(value: object) -> int:
 
 def _scalar(value: object) -> complex:
     if isinstance(value, bool | complex):
-        checkpoint()
+        cancel_point()
         return value
     if isinstance(value, list):
         raise ValueError("expected a number, not a list; `values` is flat, and `shape` folds it")
@@ -118,7 +118,7 @@ def _scalar(value: object) -> complex:
 
 
 def _written(value: complex) -> str | dict[str, str]:
-    checkpoint()
+    cancel_point()
     if isinstance(value, complex):
         return {"re": repr(value.real), "im": repr(value.imag)}
     if isinstance(value, int):

@@ -17,11 +17,11 @@ from tensorwell_schemas.errors import (
     pointer,
     shown,
 )
-from tensorwell_schemas.interruption import checkpoint, with_checkpoints
+from tensorwell_schemas.interruption import cancel_point, interruptible
 from tensorwell_schemas.limits import Limits, enforce_body, enforce_tensors
 from tensorwell_schemas.numbers import decimal
 from tensorwell_schemas.ops import AnyOp
-from tensorwell_schemas.request import ONLY_TEMPLATES, Request, TensorSpec
+from tensorwell_schemas.request import ONLY_TEMPLATES, TensorRequest, TensorSpec
 
 _SPEC: TypeAdapter[AnyOp] = TypeAdapter(TensorSpec)
 _LOOKAHEAD = 1000
@@ -40,7 +40,7 @@ _MESSAGES = {
 }
 
 
-def parse_request(body: bytes, limits: Limits, *, read_only: bool = False) -> Request:
+def parse_request(body: bytes, limits: Limits, *, read_only: bool = False) -> TensorRequest:
     """See `validate_request` for `read_only`."""
     enforce_body(len(body), limits)
     crowded = body.count(b"{") > _OBJECTS_PER_TENSOR * limits.max_tensors
@@ -65,7 +65,7 @@ def load_json(body: bytes, decoder: json.JSONDecoder | None = None) -> Any:
         ) from None
 
 
-def validate_request(data: object, *, read_only: bool = False) -> Request:
+def validate_request(data: object, *, read_only: bool = False) -> TensorRequest:
     """`read_only` is a promise not to change the result.
 
     Specs that differ only in name are then validated and planned once, which is many times quicker
@@ -92,7 +92,7 @@ def _distinct(specs: list[Any]) -> tuple[list[int], list[int]]:
     known: dict[object, int] = {}
     firsts: list[int] = []
     choices = []
-    for index, spec in enumerate(with_checkpoints(specs)):
+    for index, spec in enumerate(interruptible(specs)):
         name = spec.get("name") if type(spec) is dict else None
         # A name that might be refused makes its spec distinct, so that the model judges it.
         is_plain = type(name) is str and name.isprintable() and name not in ("", "__metadata__")
@@ -107,10 +107,10 @@ def _distinct(specs: list[Any]) -> tuple[list[int], list[int]]:
 
 def _validated(
     data: object, specs: list[Any], places: Sequence[int], context: object = None
-) -> Request:
+) -> TensorRequest:
     """`data` may hold only some of the request's `specs`: those at `places`."""
     try:
-        return Request.model_validate(data, context=context)
+        return TensorRequest.model_validate(data, context=context)
     except ValidationError as error:
         faults = list(_faults(error))
     failed = None
@@ -141,7 +141,7 @@ def _faults(error: ValidationError, *prefix: str | int) -> Iterator[tuple[list[s
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    checkpoint()
+    cancel_point()
     fields = dict(pairs)
     if len(fields) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)

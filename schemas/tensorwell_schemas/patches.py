@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.spec import Spec
 
 
@@ -71,7 +71,7 @@ def cut(spec: Spec) -> Iterator[tuple[str, tuple[int, ...], Patch]]:
     before, after = dims[:dim], dims[dim + 1 :]
     rows, inner = math.prod(before), math.prod(after)
     stride, numbered = dims[dim] * inner, split.take is None
-    for number, (start, stop) in enumerate(with_checkpoints(split.bounds(dims[dim]))):
+    for number, (start, stop) in enumerate(interruptible(split.bounds(dims[dim]))):
         run = (stop - start) * inner
         patch = (
             Patch.whole(rows * run) if run == stride else Patch(start * inner, rows, run, stride)

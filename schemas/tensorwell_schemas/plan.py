@@ -11,7 +11,6 @@ from typing import NamedTuple
 from tensorwell_schemas import etags
 from tensorwell_schemas.devices import Host
 from tensorwell_schemas.errors import Fault, FileChanged, InvalidRequest, shown
-from tensorwell_schemas.etags import REVISION
 from tensorwell_schemas.header import (
     RNG_KEY,
     SEED_KEY,
@@ -20,7 +19,7 @@ from tensorwell_schemas.header import (
     quoted,
     write_header,
 )
-from tensorwell_schemas.interruption import checkpoint, with_checkpoints
+from tensorwell_schemas.interruption import cancel_point, interruptible
 from tensorwell_schemas.limits import (
     MAX_ELEMENTS,
     MAX_HEADER_BYTES,
@@ -30,21 +29,8 @@ from tensorwell_schemas.limits import (
     enforce_tensors,
 )
 from tensorwell_schemas.patches import Patch, cut
-from tensorwell_schemas.request import Request, Rng
+from tensorwell_schemas.request import Rng, TensorRequest
 from tensorwell_schemas.spec import Spec
-
-__all__ = [
-    "REVISION",
-    "Extent",
-    "Part",
-    "Patch",
-    "Plan",
-    "make_plan",
-    "measure",
-    "plan_measured",
-    "plan_offline",
-    "plan_on_trust",
-]
 
 _SHORTEST_ENTRY = len('"":{"dtype":"U8","shape":[],"data_offsets":[0,0]}')
 
@@ -59,10 +45,10 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
-    request: Request
+class ResolvedPlan:
+    request: TensorRequest
     """Resolved: planning it again gives this plan."""
-    asked: Request
+    asked: TensorRequest
     """As it was before its seed and device were resolved."""
     header: bytes
     parts: list[Part]
@@ -89,7 +75,7 @@ class Plan:
                 'start again from a new plan, or use "rng": "portable", which is alike everywhere'
             )
 
-    def with_etag(self, etag: str) -> "Plan":
+    def with_etag(self, etag: str) -> "ResolvedPlan":
         """This plan under the ETag that a caller knows it by, which responses must then repeat."""
         self.require_etag(etag)
         return self if etag == self.etag else replace(self, etag=etag)
@@ -107,7 +93,7 @@ class Extent(NamedTuple):
     """At least."""
 
 
-def measure(request: Request, limits: Limits) -> Extent:
+def measure(request: TensorRequest, limits: Limits) -> Extent:
     """Check the limits by arithmetic, before any part is listed."""
     sizes = {id(spec): _size(request, index) for index, spec in request.distinct.items()}
     counts, name_copies, entry_bytes, generated = zip(
@@ -135,8 +121,8 @@ class _Size(NamedTuple):
     generated_bytes: int
 
 
-def _size(request: Request, index: int) -> _Size:
-    checkpoint()
+def _size(request: TensorRequest, index: int) -> _Size:
+    cancel_point()
     spec, at = request.tensors[index], f"/tensors/{index}"
     dims, split, dtype = spec.dims, spec.split, spec.resolved_dtype
     carried = dtype.carried_shape(dims)
@@ -158,24 +144,21 @@ def _size(request: Request, index: int) -> _Size:
     )
 
 
-def make_plan(request: Request, host: Host, limits: Limits) -> Plan:
+def make_plan(request: TensorRequest, host: Host, limits: Limits) -> ResolvedPlan:
     measure(request, limits)
     return plan_measured(request, host)
 
 
-def plan_offline(request: Request, limits: Limits) -> Plan:
+def plan_offline(request: TensorRequest, limits: Limits) -> ResolvedPlan:
     """With no machine to ask: a named device is taken to exist, and the default is the CPU."""
     named = "cuda:0" if request.device == "cuda" else request.device
     return make_plan(request, Host({"cpu": "", named: ""}), limits)
 
 
-plan_on_trust = plan_offline
-
-
-def plan_measured(request: Request, host: Host) -> Plan:
+def plan_measured(request: TensorRequest, host: Host) -> ResolvedPlan:
     """For a request that `measure` has passed."""
     resolved = _resolve(request, host)
-    parts = list(with_checkpoints(_lay_out(resolved)))
+    parts = list(interruptible(_lay_out(resolved)))
     entries = [part.entry for part in parts]
     names = [entry.name for entry in entries]
     if sum(map(len, names)) > MAX_HEADER_BYTES // 4:
@@ -186,7 +169,7 @@ def plan_measured(request: Request, host: Host) -> Plan:
     header = write_header(entries, _metadata(resolved))
     _enforce_header(len(header) - 8)
     size = len(header) + entries[-1].offset + entries[-1].length
-    return Plan(resolved, request, header, parts, size, etags.etag_of(resolved, host), host)
+    return ResolvedPlan(resolved, request, header, parts, size, etags.etag_of(resolved, host), host)
 
 
 def _enforce_header(size: int) -> None:
@@ -194,7 +177,7 @@ def _enforce_header(size: int) -> None:
     enforce("bytes of header", size, MAX_HEADER_BYTES, "max_header_bytes", remedy, "/tensors")
 
 
-def _resolve(request: Request, host: Host) -> Request:
+def _resolve(request: TensorRequest, host: Host) -> TensorRequest:
     seed, device = request.seed, request.device
     seeded = seed is not None or any(spec.seed is not None for spec in request.distinct_draws)
     if device == "default" and seeded and request.uses_torch_generator:
@@ -223,12 +206,12 @@ def _rank(spec: Spec) -> int:
     return -width if _stored_elements(spec) * width % 8 else -(2**8)
 
 
-def _lay_out(request: Request) -> Iterator[Part]:
+def _lay_out(request: TensorRequest) -> Iterator[Part]:
     distinct = request.distinct.values()
-    ranks = {id(spec): _rank(spec) for spec in with_checkpoints(distinct)}
+    ranks = {id(spec): _rank(spec) for spec in interruptible(distinct)}
     shared = {
         id(s): (s.resolved_dtype, _scaling(s), [] if s.hidden else [*cut(s)])
-        for s in with_checkpoints(distinct)
+        for s in interruptible(distinct)
     }
     keys, specs, offset = list(map(id, request.templates)), request.tensors, 0
     for index in sorted(range(len(keys)), key=[ranks[key] for key in keys].__getitem__):
@@ -245,7 +228,7 @@ def _scaling(spec: Spec) -> tuple[float | None, int | None]:
     return (float(rule.scale), rule.zero_point) if rule else (None, None)
 
 
-def _hidden_names(request: Request) -> list[tuple[str, int]]:
+def _hidden_names(request: TensorRequest) -> list[tuple[str, int]]:
     if not any(spec.hidden for spec in request.distinct.values()):
         return []
     return [(spec.name, index) for index, spec in enumerate(request.tensors) if spec.hidden]
@@ -260,7 +243,7 @@ def _refuse_repeated_name(names: list[tuple[str, int]]) -> None:
             raise InvalidRequest.of(Fault(f"/tensors/{second}/name", detail))
 
 
-def _metadata(request: Request) -> dict[str, str]:
+def _metadata(request: TensorRequest) -> dict[str, str]:
     metadata = dict(request.metadata or {})
     if request.uses_seed:
         metadata[SEED_KEY] = str(request.seed)

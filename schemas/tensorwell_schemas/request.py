@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import cache, cached_property
 from typing import Annotated, Any, Self, cast, get_args
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
@@ -16,7 +16,7 @@ from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import FieldError, shown
 from tensorwell_schemas.gpus import Gpu
 from tensorwell_schemas.header import quoted
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.model import Model, added, keyword, text
 from tensorwell_schemas.numbers import Seed
 from tensorwell_schemas.ops import OP_NAMES, AnyOp, Bernoulli, Draw, Rand, Randint, Randn
@@ -54,7 +54,7 @@ def _metadata(data: object) -> object:
     if not isinstance(data, dict):
         return data
     data = {key: value for key, value in data.items() if value is not None}
-    for key, value in with_checkpoints(data.items()):
+    for key, value in interruptible(data.items()):
         try:
             text(value)
             if text(key).startswith(RESERVED_PREFIX):
@@ -68,8 +68,10 @@ TensorSpec = Annotated[AnyOp, Field(discriminator="op"), BeforeValidator(_known_
 _RNG_NAMES = [rng.value for rng in Rng]
 
 
-class Request(Model):
+class TensorRequest(Model):
     """Describes one safetensors file, down to its last byte."""
+
+    model_config = ConfigDict(title="Request")
 
     seed: Seed | None = None
     """Seeds the tensors that have no seed of their own. Left out, the server draws one."""
@@ -155,7 +157,7 @@ class Request(Model):
         their fields, so it must not be changed.
         """
         templates = [self.tensors[choice] for choice in choices]
-        named = with_checkpoints(zip(templates, names, strict=True))
+        named = interruptible(zip(templates, names, strict=True))
         tensors = [template.renamed(name) for template, name in named]
         distinct = dict(zip(firsts, self.tensors, strict=True))
         for first, template in distinct.items():
@@ -176,7 +178,7 @@ class Request(Model):
     def to_json(self, with_device: bool = True) -> bytes:
         """In the canonical form."""
         after_name = {id(spec): fields_after_name(spec) for spec in self.distinct.values()}
-        pairs = with_checkpoints(zip(self.tensors, self.templates, strict=True))
+        pairs = interruptible(zip(self.tensors, self.templates, strict=True))
         specs = ",".join([f'{{"name":{quoted(s.name)},{after_name[id(like)]}' for s, like in pairs])
         settings = {
             "seed": None if self.seed is None else str(self.seed),
@@ -204,4 +206,4 @@ class Request(Model):
 
 @cache
 def request_schema() -> dict[str, Any]:
-    return {"$schema": GenerateJsonSchema.schema_dialect, **Request.model_json_schema()}
+    return {"$schema": GenerateJsonSchema.schema_dialect, **TensorRequest.model_json_schema()}

@@ -7,14 +7,14 @@ from pydantic_core import to_json
 
 from tensorwell_schemas.dtypes import DType, Kind
 from tensorwell_schemas.formats import FloatFormat
-from tensorwell_schemas.interruption import with_checkpoints
-from tensorwell_schemas.plan import Plan
-from tensorwell_schemas.request import Request
+from tensorwell_schemas.interruption import interruptible
+from tensorwell_schemas.plan import ResolvedPlan
+from tensorwell_schemas.request import TensorRequest
 
 Long = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 
 
-def _without_nulls(request: Request) -> Any:
+def _without_nulls(request: TensorRequest) -> Any:
     return request.model_dump(mode="json", exclude_none=True)
 
 
@@ -38,7 +38,7 @@ class PlannedTensor(Response):
 class FilePlan(Response):
     """What a request's file will hold."""
 
-    request: Annotated[Request, PlainSerializer(_without_nulls)]
+    request: Annotated[TensorRequest, PlainSerializer(_without_nulls)]
     """The request with its dtypes, seed and device resolved. Posting it gives this file."""
     size: Long
     """The file's length in bytes."""
@@ -50,7 +50,7 @@ class FilePlan(Response):
     """In the order of the file's data."""
 
     @classmethod
-    def of(cls, plan: Plan, url: str | None) -> Self:
+    def of(cls, plan: ResolvedPlan, url: str | None) -> Self:
         tensors = [
             PlannedTensor(
                 name=entry.name,
@@ -64,7 +64,7 @@ class FilePlan(Response):
         return cls(request=plan.request, size=plan.size, etag=plan.etag, url=url, tensors=tensors)
 
     @staticmethod
-    def json_of(plan: Plan, url: str | None) -> bytes:
+    def json_of(plan: ResolvedPlan, url: str | None) -> bytes:
         """The JSON of `FilePlan.of(plan, url)`, without building a model for each tensor."""
         start = len(plan.header)
         tensors = [
@@ -75,7 +75,7 @@ class FilePlan(Response):
                 "offset": start + offset,
                 "length": patch.rows * patch.run * dtype.byte_length,
             }
-            for (name, dtype, shape, offset, _, _), _, patch in with_checkpoints(plan.parts)
+            for (name, dtype, shape, offset, _, _), _, patch in interruptible(plan.parts)
         ]
         rest = to_json({"size": plan.size, "etag": plan.etag, "url": url, "tensors": tensors})
         return b'{"request":%b,%b' % (plan.request.to_json(), rest[1:])

@@ -115,11 +115,6 @@ class Spec(Model):
         return self.dtype or self.usual_dtype()
 
     @property
-    def element(self) -> DType:
-        """An older name for `resolved_dtype`."""
-        return self.resolved_dtype
-
-    @property
     def dims(self) -> tuple[int, ...]:
         """The shape before any split."""
         raise NotImplementedError

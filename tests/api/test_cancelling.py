@@ -7,10 +7,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from tensorwell_app.api.handlers.admission import Lease
+from tensorwell_app.api.admission import Lease
 from tensorwell_app.api.handlers.workers import Workers
 from tensorwell_schemas.errors import Busy
-from tensorwell_schemas.interruption import checkpoint
+from tensorwell_schemas.interruption import cancel_point
 from tests.support.costly import costly, posted, unhashed, unlike
 from tests.support.files import one
 from tests.support.server import eventually, running
@@ -99,7 +99,7 @@ def test_a_cancelled_request_waits_until_its_thread_has_stopped():
         started.set()
         try:
             while True:
-                checkpoint()
+                cancel_point()
         finally:
             stopped.set()
 

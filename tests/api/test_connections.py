@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from tensorwell_app.cli.serve import TESTED_UVICORN
+from tensorwell_app.commands.serve import TESTED_UVICORN
 from tensorwell_app.settings import Settings
 from tests.support.files import one
 from tests.support.server import ROOT, environment, eventually, running
@@ -17,7 +17,7 @@ PROBE = b"HEAD /healthz HTTP/1.1\r\nHost: test\r\n\r\n"
 WRONG_TABLE = (
     "import mimetypes\n"
     "for suffix in '.js', '.css', '.svg', '.html': mimetypes.add_type('text/plain', suffix)\n"
-    "import tensorwell_app.__main__"
+    "import tensorwell.__main__"
 )
 
 
@@ -106,7 +106,7 @@ def test_an_untested_uvicorn_is_neither_installed_nor_run(tmp_path):
     assert f"uvicorn>={TESTED_UVICORN},<{major}.{minor + 1}" in project["dependencies"]
     (record := tmp_path / "uvicorn-0.99.0.dist-info").mkdir()
     (record / "METADATA").write_text("Name: uvicorn\nVersion: 0.99.0\n")
-    command = [sys.executable, "-m", "tensorwell_app", "serve", "--port", "0"]
+    command = [sys.executable, "-m", "tensorwell", "serve", "--port", "0"]
     env = environment(PYTHONPATH=str(tmp_path))
     run = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
     assert run.returncode == 2

@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 from torch.testing._comparison import default_tolerances
 
 import tensorwell as tw
-from tensorwell.checkpoints.closeness import TOLERANCES
+from tensorwell._check.closeness import TOLERANCES
 from tests.support.command import tensorwell
 from tests.support.files import one
 

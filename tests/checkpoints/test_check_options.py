@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save_file
 
 import tensorwell as tw
-from tensorwell.checkpoints import reordering
+from tensorwell._check import reordering
 from tests.support.command import tensorwell
 from tests.support.files import one
 from tests.support.hub import Hub, serving

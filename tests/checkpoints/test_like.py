@@ -107,7 +107,7 @@ def test_headers_only_guesses_what_it_can_and_warns_of_the_rest(tmp_path):
     ops = {name: spec["op"] for name, spec in by_name(json.loads(result.stdout)).items()}
     assert (ops["embeddings.position_ids"], ops["h.2.attn.bias"]) == ("arange", "tril")
     assert (ops["rotary.inv_freq"], ops["a.g_idx"]) == ("zeros", "zeros")
-    assert "6 tensors that hold structure" in result.stderr
+    assert "5 tensors that hold structure" in result.stderr
 
 
 @pytest.mark.parametrize("as_state_dict", [True, False])

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from safetensors.torch import save_file as save_torch
 
 import tensorwell as tw
-from tensorwell.checkpoints import reordering
+from tensorwell._check import reordering
 from tests.support.hub import Hub, serving
 
 

@@ -8,7 +8,7 @@ import transformers
 from huggingface_hub import constants
 
 import tensorwell as tw
-from tensorwell.checkpoints.opening import open_checkpoint, open_repository
+from tensorwell._storage.checkpoints import open_checkpoint, open_model
 from tests.support.files import framed
 from tests.support.hub import Hub, serving
 
@@ -193,7 +193,7 @@ def test_a_repository_has_every_checkpoint_and_each_weight_file_in_one(source, c
         "text/model.fp16.safetensors": POINTER,
         "text/model.safetensors.index.bf16.json": SHARDED[INDEX],
     }
-    with open_repository(source(kept | left_out)) as repository:
+    with open_model(source(kept | left_out)) as repository:
         assert list(repository.files) == sorted(kept)
         found = [
             (list(each.files), each.index, each.config and each.config.read(0, 2))
@@ -212,7 +212,7 @@ def test_a_repository_has_every_checkpoint_and_each_weight_file_in_one(source, c
 
 def test_a_repository_needs_the_first_checkpoint_of_each_folder(source):
     folder = source({f"unet/{MODEL}": "a", f"vae/{MODEL}": POINTER})
-    with pytest.raises(tw.MalformedFileError, match="Git LFS"), open_repository(folder):
+    with pytest.raises(tw.MalformedFileError, match="Git LFS"), open_model(folder):
         pass
 
 
@@ -220,7 +220,7 @@ def test_a_named_index_brings_its_shards_and_the_files_beside_it(source):
     files = {INDEX: index(a="sub/a"), "sub/a": "a", "config.json": b"{}"}
     others = {MODEL: "b", "sub/README.md": b""}
     folder = source({f"in/{name}": data for name, data in (files | others).items()})
-    with open_repository(f"{folder}/in/{INDEX}") as repository:
+    with open_model(f"{folder}/in/{INDEX}") as repository:
         [checkpoint] = repository.checkpoints
         assert (list(repository.files), checkpoint.config.size) == (sorted(files), 2)
 
@@ -235,7 +235,7 @@ def test_a_hugging_face_cache_is_read_through_its_links(tmp_path):
     (snapshot / "README.md").symlink_to("../../blobs/gone")
     assert homes(cache / "snapshots/old") == {"a": MODEL}
     assert homes(cache) == {"b": MODEL}
-    with open_repository(cache) as repository:
+    with open_model(cache) as repository:
         assert list(repository.files) == [MODEL]
 
 

@@ -2,6 +2,8 @@
 
 import functools
 import http.server
+import os
+import shutil
 import threading
 import time
 from email.utils import formatdate
@@ -10,10 +12,10 @@ import pytest
 from huggingface_hub import constants
 
 import tensorwell as tw
-from tensorwell.checkpoints import web
-from tensorwell.checkpoints.opening import open_checkpoint, open_repository
+from tensorwell._storage.checkpoints import open_checkpoint, open_model
+from tensorwell._web import retries
 from tests.support.files import one
-from tests.support.hub import Hub, serving
+from tests.support.hub import COMMIT, Hub, serving
 from tests.support.server import free_port
 
 INDEX = "model.safetensors.index.json"
@@ -26,7 +28,7 @@ def hub(local, tmp_path, monkeypatch):
     tw.make(REQUEST, tmp_path, using=local, max_shard_size="1MiB")
     with serving(Hub(tmp_path)) as hub:
         monkeypatch.setattr(constants, "ENDPOINT", hub.url)
-        monkeypatch.setattr(web, "_FIRST_WAIT", 0.001)
+        monkeypatch.setattr(retries, "_FIRST_WAIT", 0.0001)
         yield hub
 
 
@@ -34,7 +36,6 @@ def hub(local, tmp_path, monkeypatch):
     ("source", "kind", "repository", "revision"),
     [
         ("o/m/", "models", "o/m", "main"),
-        ("m", "models", "m", "main"),
         ("o/m@v1.0", "models", "o/m", "v1.0"),
         ("o/m@refs/pr/1", "models", "o/m", "refs%2Fpr%2F1"),
         (f"o/m@refs/pr/1/{INDEX}", "models", "o/m", "refs%2Fpr%2F1"),
@@ -45,8 +46,8 @@ def hub(local, tmp_path, monkeypatch):
     ],
 )
 def test_every_form_of_hub_address_opens(hub, source, kind, repository, revision):
-    hub.tree = f"/api/{kind}/{repository}/tree/{revision}"
-    hub.resolve = f"/{kind}/{repository}/resolve/{revision}".removeprefix("/models")
+    hub.info = f"/api/{kind}/{repository}/revision/{revision}".removesuffix("/revision/main")
+    hub.resolve = f"/{kind}/{repository}/resolve/{COMMIT}".removeprefix("/models")
     assert tw.check(f"hf://{source}", REQUEST).ok
 
 
@@ -66,7 +67,7 @@ def test_a_mistyped_address_is_refused_unsent(hub, source):
         (404, {"X-Error-Code": "RepoNotFound"}, "no such repository", 1),
         (404, {"X-Error-Code": "RevisionNotFound"}, "no such revision", 1),
         (200, {}, "not a hub's listing", 1),
-        (503, {}, "503 Service Unavailable, on the last of 6 tries", 6),
+        (503, {}, "503 Service Unavailable, on the last of 9 tries", 9),
         (429, {"Retry-After": "3600"}, "try again in 3,600 seconds", 1),
         (429, {"Retry-After": formatdate(2**32, usegmt=True)}, "try again in", 1),
         (429, {"RateLimit": '"api";r=0;t=999'}, "try again in 999 seconds", 1),
@@ -121,25 +122,24 @@ def test_a_file_that_changes_length_is_not_mixed_with_its_old_self(hub):
     with open_checkpoint("hf://o/m") as checkpoint:
         path, file = checkpoint.files.popitem()
         (hub.folder / path).write_bytes(bytes(2**19))
-        with pytest.raises(tw.TransportError, match="changed while it was read"):
+        with pytest.raises(tw.FileChangedError, match="changed while it was read"):
             file.read(2**18, 8)
 
 
 def test_headers_are_read_at_once_each_in_one_small_request(hub):
     together = threading.Barrier(4, timeout=20)
     hub.interfere = lambda handler: handler.path.endswith(".safetensors") and together.wait() < 0
-    with open_repository("hf://o/m") as repository:
+    with open_model("hf://o/m") as repository:
         for path, file in repository.files.items():
             assert (file.size, file.is_remote) == ((hub.folder / path).stat().st_size, True)
         assert all(file.contents().entries for file in repository.checkpoints[0].files.values())
-    assert len(hub.requests) == 2 + 1 + 4  # Two pages of listing, the index and the shards.
+    assert len(hub.requests) == 1 + 1 + 4  # The listing, the index and the shards.
     assert hub.sent < 2**22 / 100
 
 
 def test_the_token_goes_only_to_the_hub(hub, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "secret")
     with serving(Hub(hub.folder)) as other:
-        hub.next_pages_at = other.url
         hub.interfere = lambda handler: (
             "resolve" in handler.path
             and handler.answer(302, {"Location": other.url + handler.path})
@@ -147,27 +147,91 @@ def test_the_token_goes_only_to_the_hub(hub, monkeypatch):
         assert tw.check("hf://o/m", f"{other.url}{other.resolve}/{INDEX}").ok
     assert {headers["Authorization"] for _, headers in hub.requests} == {"Bearer secret"}
     assert {headers["Authorization"] for _, headers in other.requests} == {None}
-    assert other.tree in dict(other.requests)
 
 
 def test_a_listing_cannot_name_a_path_outside_its_folder(hub):
-    listing = b'[{"type": "file", "path": "a/../../b", "size": 1}]'
+    listing = b'{"id": "o/m", "sha": "c0", "siblings": [{"rfilename": "a/../../b"}]}'
     hub.interfere = lambda handler: handler.answer(200, body=listing)
-    with pytest.raises(tw.TransportError, match="outside the folder"), open_repository("hf://o/m"):
+    with pytest.raises(tw.TransportError, match="outside the folder"), open_model("hf://o/m"):
         pass
 
 
-def test_a_mirror_that_cannot_list_still_gives_the_usual_names(hub):
-    hub.tree = "/nowhere"
-    assert tw.check("hf://o/m", REQUEST).ok
+@pytest.fixture
+def pair(tmp_path_factory, local):
+    """A file to serve, and its next version, which has the same header and size."""
+    folder = tmp_path_factory.mktemp("pair")
+    for name, value in (("served", 1.0), ("next", 2.0)):
+        tw.make(one("full", shape=[2**19], fill_value=value, split={"sections": 2}), folder / name)
+    return folder
+
+
+OLD, NEW = (formatdate(seconds, usegmt=True) for seconds in (0, 1))
+
+
+@pytest.mark.parametrize("address", ["hf://o/m/served", "{0.url}{0.resolve}/served"])
+@pytest.mark.parametrize(
+    "validators",
+    [
+        lambda data: {"ETag": f'"{data[-2]}"'},
+        lambda data: {"ETag": f'W/"{data[-2]}"'},
+        lambda data: {"Last-Modified": OLD if data[-2] else NEW},
+    ],
+)
+def test_a_file_that_changes_between_two_ranges_is_an_error(hub, pair, address, validators):
+    hub.folder, hub.validators = pair, validators
+    with pytest.raises(tw.FileChangedError, match="served: the file changed while it was read"):
+        check_while_it_changes(hub, address.format(hub))
+
+
+@pytest.mark.parametrize("headers", [{}, {"Last-Modified": NEW}])
+def test_so_it_is_on_a_server_that_cannot_name_the_version(hub, pair, headers, monkeypatch):
+    monkeypatch.setattr(http.server.BaseHTTPRequestHandler, "date_time_string", lambda self: NEW)
+    hub.folder, hub.validators = pair, lambda data: headers
+    url = f"{hub.url}{hub.resolve}/served"
+    assert tw.check(url, pair / "served", exact=True).ok
+    with pytest.raises(tw.FileChangedError):
+        check_while_it_changes(hub, url)
+
+
+def check_while_it_changes(hub, source):
+    def change(done, total):
+        shutil.copy(hub.folder / "next", hub.folder / "served")
+
+    tw.check(source, hub.folder / "next", exact=True, progress=change)
+
+
+@pytest.mark.parametrize("change", [shutil.copy, os.replace])
+def test_so_it_is_on_a_disk(pair, change):
+    with open_checkpoint(pair / "served") as checkpoint:
+        change(pair / "next", pair / "served")
+        with pytest.raises(tw.FileChangedError):
+            checkpoint.files["served"].read(2**20, 8)
+
+
+def test_a_hub_is_read_at_the_commit_that_was_listed(hub):
+    assert tw.check("hf://o/m", hub.folder, exact=True).ok
+    assert all(f"/resolve/{COMMIT}/" in path for path, _ in hub.requests[1:])
+
+
+def test_offline_a_hub_address_means_the_local_cache(hub, tmp_path_factory, monkeypatch):
+    cache = tmp_path_factory.mktemp("cache")
+    shutil.copytree(hub.folder, cache / "models--o--m/snapshots" / COMMIT)
+    (cache / "models--o--m/refs").mkdir()
+    (cache / "models--o--m/refs/main").write_text(COMMIT)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
+    assert tw.check("hf://o/m", hub.folder, exact=True).ok
+    with pytest.raises(tw.TransportError, match="HF_HUB_OFFLINE is set"):
+        tw.check("hf://o/other", hub.folder)
+    assert not hub.requests
 
 
 def test_a_url_brings_its_shards_and_any_config(hub):
     for config in (None, "{}"):
         if config:
             (hub.folder / "config.json").write_text(config)
-        with open_repository(f"{hub.url}{hub.resolve}/{INDEX}") as repository:
-            assert list(repository.files) == sorted(path.name for path in hub.folder.iterdir())
+        with open_model(f"{hub.url}{hub.resolve}/{INDEX}") as repository:
+            assert list(repository.files) == sorted(path.name for path in hub.folder.glob("[!.]*"))
             assert repository.checkpoints[0].config is repository.files.get("config.json")
 
 
@@ -190,7 +254,7 @@ def test_shards_are_found_on_a_web_server_that_has_no_ranges(local, tmp_path):
 
 @pytest.mark.hub
 def test_a_published_repository_is_listed():
-    with open_repository("hf://models/distilbert/distilgpt2@main") as repository:
+    with open_model("hf://models/distilbert/distilgpt2@main") as repository:
         [checkpoint] = repository.checkpoints
         assert {"tokenizer.json", "model.safetensors"} < repository.files.keys()
         assert checkpoint.tensors["transformer.wte.weight"].entry.shape == (50257, 768)

@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 import tensorwell as tw
 from tests.support.command import tensorwell
 from tests.support.files import one, opened, plan_of, read
+from tests.support.folders import visible
 from tests.support.requests import random_request
 
 INDEX = "model.safetensors.index.json"
@@ -56,21 +57,17 @@ def test_a_rerun_keeps_finished_shards_and_the_seed_that_was_drawn(local, tmp_pa
     with pytest.raises(KeyboardInterrupt):
         tw.make(FOUR, tmp_path, using=local, max_shard_size=2**20, progress=interrupt)
     finished = inodes(tmp_path)
-    assert len(finished) == len(list(tmp_path.iterdir())) == 2
-    (tmp_path / ".tensorwell-killed.part").write_text("left by kill -9")
+    assert len(finished) == len(visible(tmp_path)) == 2
+    (tmp_path / ".tensorwell-killed.partial").write_text("left by kill -9")
     tw.make(FOUR, tmp_path, using=local, max_shard_size=2**20)
     assert finished.items() < inodes(tmp_path).items()
-    assert len(list(tmp_path.iterdir())) == 5
+    assert {path.name for path in tmp_path.iterdir()} == {".tensorwell", INDEX, *inodes(tmp_path)}
     assert tw.check(tmp_path, FOUR, exact=True, using=local).ok
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
 def test_a_remake_that_fails_leaves_the_old_checkpoint_and_resumes(local, tmp_path):
     tw.make({**FOUR, "metadata": {"is": "old"}}, tmp_path, using=local, max_shard_size=2**21)
-    old, totals = contents(tmp_path), []
+    old, totals = visible(tmp_path), []
 
     def interrupt(done, total):
         totals.append(total)
@@ -79,9 +76,10 @@ def test_a_remake_that_fails_leaves_the_old_checkpoint_and_resumes(local, tmp_pa
 
     with pytest.raises(KeyboardInterrupt):
         tw.make(FOUR, tmp_path, using=local, max_shard_size=2**20, progress=interrupt)
-    assert contents(tmp_path) == old
+    assert visible(tmp_path) == old
     tw.make(FOUR, tmp_path, using=local, max_shard_size=2**20, progress=interrupt)
-    assert (totals[-1], len([*tmp_path.iterdir()])) == (totals[0] // 2, 5)
+    assert totals[0] - totals[-1] == 2 * next(tmp_path.glob("model-*")).stat().st_size
+    assert {path.name for path in tmp_path.iterdir()} == {".tensorwell", INDEX, *inodes(tmp_path)}
     assert tw.check(tmp_path, FOUR, exact=True, using=local).ok
 
 
@@ -115,7 +113,7 @@ def test_a_cut_shard_and_another_requests_shards_are_made_again(local, tmp_path)
 @pytest.mark.parametrize("name", ["model.safetensors", "model-00001-of-00001.safetensors"])
 def test_a_real_checkpoint_is_never_replaced(local, tmp_path, name):
     save_file({"x": torch.ones(1)}, tmp_path / name)
-    with pytest.raises(FileExistsError, match="another checkpoint"):
+    with pytest.raises(FileExistsError, match="did not write these"):
         tw.make(FOUR, tmp_path, using=local, max_shard_size="1GB")
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
@@ -123,7 +121,7 @@ def test_a_real_checkpoint_is_never_replaced(local, tmp_path, name):
 def test_the_index_of_shards_with_other_names_is_never_replaced(local, tmp_path):
     save_file({"x": torch.ones(1)}, tmp_path / "layers-0.safetensors")
     (tmp_path / INDEX).write_text("theirs")
-    with pytest.raises(FileExistsError, match="another checkpoint"):
+    with pytest.raises(FileExistsError, match="did not write these"):
         tw.make(FOUR, tmp_path, using=local, max_shard_size="1GB")
     assert (tmp_path / INDEX).read_text() == "theirs"
 

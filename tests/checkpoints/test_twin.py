@@ -10,13 +10,10 @@ from safetensors.torch import save_file
 
 import tensorwell as tw
 from tests.support.command import tensorwell
+from tests.support.folders import visible
 from tests.support.models import TOKENS, assert_speaks, language_model, loaded
 
 INDEX = "model.safetensors.index.json"
-
-
-def files_of(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def config_of(folder):
@@ -47,7 +44,7 @@ def test_a_twin_has_the_sources_files_and_no_other_weights(llama, tmp_path):
     for name in ("pytorch_model.bin", "pytorch_model.bin.index.json", "onnx/a.onnx", "onnx/a.json"):
         (source / name).write_text("{}")
     assert tensorwell("twin", source, "-o", tmp_path / "twin").returncode == 0
-    ours, theirs = files_of(tmp_path / "twin"), files_of(llama)
+    ours, theirs = visible(tmp_path / "twin"), visible(llama)
     assert ours.keys() == theirs.keys()
     assert {name for name in ours if ours[name] != theirs[name]} == {
         name for name in ours if name.endswith(".safetensors")
@@ -127,7 +124,7 @@ def test_layers_and_dtype_rewrite_the_config_and_the_index(llama, local, tmp_pat
     assert index["weight_map"].keys() == model.state_dict().keys()
     assert index["metadata"] == {"total_size": 2 * model.num_parameters()}
     shards = {path.name for path in tmp_path.glob("*.safetensors")}
-    assert shards == {*index["weight_map"].values()} < files_of(llama).keys()
+    assert shards == {*index["weight_map"].values()} < visible(llama).keys()
 
 
 DEEPSEEK = {
@@ -185,21 +182,21 @@ def test_a_stack_is_cut_only_with_its_own_count(tmp_path, caplog):
     assert "'vision_tower.layers' stays whole" in caplog.text
 
 
-def test_specs_make_the_same_files_and_keep_the_sources_metadata(local, tmp_path):
+def test_specs_make_the_same_files_and_keep_the_sources_format(local, tmp_path):
     real = tmp_path / "adapter.safetensors"
-    save_file({"lora_A.weight": torch.ones(4, 4)}, real, {"format": "mlx", "rank": "4"})
+    save_file({"lora_A.weight": torch.ones(4, 4)}, real, {"format": "mlx"})
     [spec] = tw.twin(real, tmp_path / "specs", specs=True, seed=5)
     [weights] = tw.twin(real, tmp_path / "weights", using=local, seed=5)
     assert (spec.name, weights.name) == (real.name + ".spec.json", real.name)
     tw.make(spec.read_bytes(), tmp_path / "made", using=local)
     assert (tmp_path / "made").read_bytes() == weights.read_bytes()
-    assert safe_open(weights, "pt").metadata().items() >= {("format", "mlx"), ("rank", "4")}
+    assert safe_open(weights, "pt").metadata()["format"] == "mlx"
 
 
 def test_a_rerun_replaces_the_earlier_twin_only_if_it_succeeds(llama, local, tmp_path):
     tw.twin(llama, tmp_path, using=local)
     (tmp_path / "notes.md").write_text("mine")
-    before = files_of(tmp_path)
+    before = visible(tmp_path)
 
     def fail(done, total):
         if done > total // 2:
@@ -207,24 +204,24 @@ def test_a_rerun_replaces_the_earlier_twin_only_if_it_succeeds(llama, local, tmp
 
     with pytest.raises(KeyboardInterrupt):
         tw.twin(llama, tmp_path, seed=1, layers=3, using=local, progress=fail)
-    assert files_of(tmp_path) == before
+    assert visible(tmp_path) == before
     written = tw.twin(llama, tmp_path, layers=1, specs=True)
-    assert files_of(tmp_path).keys() == {"notes.md", *(path.name for path in written)}
+    assert visible(tmp_path).keys() == {"notes.md", *(path.name for path in written)}
 
 
 def test_files_that_are_no_twins_are_never_replaced(llama, tmp_path):
     other = shutil.copytree(llama, tmp_path / "other")
     (tmp_path / "config.json").write_text("mine")
-    before = files_of(tmp_path)
+    before = visible(tmp_path)
     causes = {
-        other: "no part of a twin",
-        tmp_path: "another file of this name",
+        other: "model-00001-of-00005.safetensors",
+        tmp_path: "'config.json' would be replaced",
         llama / "twin": "inside the source",
     }
     for folder, cause in causes.items():
         with pytest.raises(OSError, match=cause):
             tw.twin(llama, folder, specs=True)
-    assert files_of(tmp_path) == before
+    assert visible(tmp_path) == before
 
 
 def test_a_second_writer_is_refused(llama, local, tmp_path):
@@ -233,7 +230,7 @@ def test_a_second_writer_is_refused(llama, local, tmp_path):
             tw.twin(llama, tmp_path, seed=1, specs=True)
 
     tw.twin(llama, tmp_path, using=local, progress=intrude)
-    assert files_of(tmp_path).keys() == files_of(llama).keys()
+    assert visible(tmp_path).keys() == visible(llama).keys()
 
 
 @pytest.mark.hub

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tensorwell import __version__
-from tests.support.command import tensorwell
+from tests.support.command import spawned, tensorwell
 from tests.support.files import one, plan_of, read
 from tests.support.server import ROOT
 
@@ -60,8 +60,8 @@ def test_stale_generated_files_fail_the_check(tmp_path):
 @pytest.mark.parametrize("command", ["--version", "plan -", "dtypes", "inspect x", "schema"])
 def test_a_command_that_needs_no_torch_does_not_import_it(command, tmp_path):
     (tmp_path / "x").write_bytes(read(plan_of(SPEC)))
-    run = tensorwell(*command.split(), spec=SPEC, cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
-    assert (run.returncode, "pydantic" in run.stderr) == (0, True)
+    run = spawned(*command.split(), spec=SPEC, cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
+    assert (run.returncode, "tensorwell._cli" in run.stderr) == (0, True)
     assert not re.search(r"\| +torch$", run.stderr, re.MULTILINE)
 
 

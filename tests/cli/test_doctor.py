@@ -3,7 +3,6 @@ import json
 import pytest
 import torch
 
-from tensorwell_app.cli import main
 from tensorwell_app.engine.generators.cuda import kernels
 from tests.support.command import tensorwell
 
@@ -18,13 +17,11 @@ def test_every_generator_agrees_with_its_reference(device):
     assert (report["kernels"]["randint"], min(report["rates"].values()) > 0) == ("tensorwell", True)
 
 
-def test_a_generator_that_differs_is_named_and_fails_the_command(monkeypatch, capsys):
+def test_a_generator_that_differs_is_named_and_fails_the_command(monkeypatch):
     monkeypatch.setattr(kernels, "draw", lambda out, *rest: out.fill(0))
-    monkeypatch.setattr("signal.signal", lambda *given: None)
-    assert main(["doctor", "--device", "cpu"]) == 1
-    differing = [
-        line.split()[:2] for line in capsys.readouterr().out.splitlines() if "DIFFERS" in line
-    ]
+    run = tensorwell("doctor", "--device", "cpu")
+    assert run.returncode == 1
+    differing = [line.split()[:2] for line in run.stdout.splitlines() if "DIFFERS" in line]
     assert differing == [["cuda", "rand"], ["cuda", "randn"]]
 
 

@@ -7,7 +7,7 @@ import termios
 
 import pytest
 
-from tests.support.command import tensorwell
+from tests.support.command import spawned, tensorwell
 from tests.support.files import one
 from tests.support.server import COMMAND, eventually, free_port
 
@@ -89,5 +89,5 @@ def test_a_path_that_can_be_no_file_is_explained(server, tmp_path, output, cause
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped():
     spec = {"tensors": [{"name": "\u91cd\u307f", "op": "ones", "shape": [1]}]}
-    run = tensorwell("plan", "-", spec=spec, PYTHONIOENCODING="ascii")
+    run = spawned("plan", "-", spec=spec, PYTHONIOENCODING="ascii")
     assert (run.returncode, r"\u91cd\u307f" in run.stdout) == (0, True)

@@ -4,10 +4,11 @@ import json
 
 import pytest
 import torch
+from huggingface_hub import constants
 from safetensors.torch import save_file
 
 import tensorwell as tw
-from tensorwell_app.cli.inputs import is_spec
+from tensorwell._check.command import is_spec
 from tensorwell_app.local import Local
 from tensorwell_app.settings import Settings
 from tests.support.command import tensorwell
@@ -27,10 +28,11 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_inspect_opens_a_folder_an_index_or_a_url(folder):
+def test_inspect_opens_a_folder_an_index_or_a_url(folder, monkeypatch):
     with serving(Hub(folder)) as hub:
+        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
         sources = (folder, folder / INDEX, f"{hub.url}{hub.resolve}/{INDEX}", "hf://o/m")
-        runs = [tensorwell("inspect", source, "--json", HF_ENDPOINT=hub.url) for source in sources]
+        runs = [tensorwell("inspect", source, "--json") for source in sources]
     [printed] = map(json.loads, {run.stdout for run in runs})
     assert printed["size"] == sum(path.stat().st_size for path in folder.glob("*.safetensors"))
     assert [(t["name"], t["file"], t["length"]) for t in printed["tensors"]] == [

@@ -28,7 +28,7 @@ def test_the_public_names_are_these():
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("tensorwell", "torch numpy fastapi tensorwell_app"),
+        ("tensorwell; from tensorwell import *", "torch numpy fastapi tensorwell_app"),
         ("tensorwell_schemas.parsing, tensorwell_schemas.responses", "torch fastapi httpx"),
         ("tensorwell_app.api.server", "torch"),
         ("tensorwell_app.engine", "fastapi starlette httpx"),

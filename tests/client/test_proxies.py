@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import tensorwell as tw
-from tensorwell.redirects import KeyAndRedirects
+from tensorwell._client.redirects import KeyAndRedirects
 from tests.conformance.downloads import fault_in, requests_for
 from tests.conformance.proxies import CASES, KEY, proxying
 from tests.support.files import one

@@ -38,7 +38,7 @@ LONG = {
 }
 
 
-def most_calls_between_checkpoints(request):
+def most_calls_between_cancel_points(request):
     """From the body to the file's last byte. Calls stand in for time, and are the same each run."""
     body, gaps = json.dumps(request).encode(), [0]
 
@@ -58,8 +58,8 @@ def most_calls_between_checkpoints(request):
 
 
 @pytest.mark.parametrize("name", LONG)
-def test_planning_and_opening_never_go_long_without_a_checkpoint(name):
-    assert most_calls_between_checkpoints(LONG[name](COUNT)) < 4 * COUNT
+def test_planning_and_opening_never_go_long_without_a_cancel_point(name):
+    assert most_calls_between_cancel_points(LONG[name](COUNT)) < 4 * COUNT
 
 
 def test_a_free_core_goes_to_cancelled_work_then_to_the_request_that_has_had_least(monkeypatch):

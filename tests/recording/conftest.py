@@ -3,8 +3,7 @@ import json
 import pytest
 import torch
 
-from tensorwell import load
-from tensorwell.recording import record
+from tensorwell import load, record
 from tensorwell_app.local import Local
 
 

@@ -1,9 +1,10 @@
 import json
+import sys
 
 import pytest
 from torch import nn
 
-from tests.support.command import tensorwell
+from tests.support.command import spawned, tensorwell
 
 CODE = """
 import os
@@ -23,14 +24,16 @@ number = 3
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
     (tmp_path / "mine.py").write_text(CODE)
     (tmp_path / "broken.py").write_text("import a_missing_dependency")
     return tmp_path
 
 
 def test_only_the_request_is_printed_one_tensor_to_a_line(folder, local, assert_same):
-    run = tensorwell("record", "mine:build", "--seed", 5, cwd=folder)
+    run = spawned("record", "mine:build", "--seed", 5, cwd=folder)
     assert (run.returncode, run.stderr) == (0, "importing\nbuilding\nbelow Python")
     lines = run.stdout.splitlines()[1:-1]
     assert [json.loads(line.rstrip(","))["name"] for line in lines] == ["weight", "bias"]

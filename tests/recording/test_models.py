@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch import nn
 
-from tensorwell.recording import record
+from tensorwell import record
 from tools import clients
 
 SIZES = {

@@ -7,14 +7,15 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from tensorwell import InvalidRequestError, TensorwellError
-from tensorwell.recording import record
+import tensorwell as tw
+from tensorwell import InvalidRequestError, TensorwellError, record
 from tensorwell_schemas.dtypes import DType
 from tests.support.files import opened, plan_of, read
 
@@ -334,6 +335,38 @@ def test_a_bad_seed_is_refused(seed):
 
 
 def test_importing_loads_nothing_heavy():
-    program = "import json, sys, tensorwell.recording; print(json.dumps([*sys.modules]))"
+    program = "import json, sys; from tensorwell import record; print(json.dumps([*sys.modules]))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", program]))
     assert not {"torch", "numpy", "tensorwell_app"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "allocate",
+    [
+        lambda: torch.empty(999),
+        lambda: torch.Tensor(999),
+        lambda: torch.empty_like(torch.ones(999)),
+        lambda: torch.ones(1).new_empty(999).clone(),
+        lambda: torch.empty_strided((999,), (1,)),
+        lambda: torch.nn.utils.skip_init(torch.nn.Linear, 999, 1).weight,
+        lambda: torch.from_numpy(np.empty(999, np.float32)),
+        lambda: torch.zeros(0).resize_(999),
+    ],
+)
+def test_memory_that_the_code_leaves_unset_is_recorded_as_zeros(allocate, local):
+    def build():
+        for library in (torch, np):  # Their allocators then have used memory to give out.
+            del [library.full((999,), 7, dtype=library.float32) for _ in range(50)][:]
+        return {"x": allocate()}
+
+    assert [spec["op"] for spec in record(build, using=local)["tensors"]] == ["zeros"]
+
+
+def test_growing_a_tensor_keeps_what_it_held(local):
+    request = record(lambda: {"x": torch.ones(2).resize_(4)}, using=local)
+    assert tw.Tensors(b"".join(local.read(local.plan(request))))["x"].numpy().tolist() == [
+        1,
+        1,
+        0,
+        0,
+    ]

@@ -5,13 +5,10 @@ import shutil
 from pathlib import Path
 
 import tensorwell as tw
+from tests.support.folders import visible
 from tests.support.models import loaded
 
 STORED = Path(__file__).with_name("cb4ce1b")
-
-
-def visible(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
 def test_a_rerun_finishes_stored_shards_with_the_seed_that_they_drew(client, tmp_path):
@@ -40,3 +37,7 @@ def test_a_stored_twin_opens_and_is_replaced_by_a_new_one(client, tmp_path):
     tw.twin(STORED / "source", folder, seed=1, using=client)
     assert loaded(folder).config.num_hidden_layers == 2
     assert tw.load(next(folder.glob("model-*"))).metadata["tensorwell.seed"] == "1"
+
+
+def test_a_stored_folder_of_specs_is_a_checkpoint(client):
+    assert tw.check(STORED / "twin-specs", STORED / "twin", exact=True, using=client).ok

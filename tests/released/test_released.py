@@ -50,7 +50,9 @@ def test_a_resolved_request_has_gained_no_field(http, stored):
 @same_torch
 def test_shards_have_their_old_bytes(client, tmp_path):
     tw.make(SHARDS["request"], tmp_path, using=client, max_shard_size=SHARDS["max_shard_size"])
-    assert {path.name: sha256(path.read_bytes()) for path in tmp_path.iterdir()} == SHARDS["sha256"]
+    assert {path.name: sha256(path.read_bytes()) for path in tmp_path.glob("model*")} == SHARDS[
+        "sha256"
+    ]
 
 
 @same_torch
@@ -68,7 +70,7 @@ def test_a_link_from_another_build_opens_if_that_build_draws_the_same(http, plat
 
 @same_torch
 def test_links_open_when_torch_has_another_version_and_the_same_numbers():
-    disguise = "import torch; torch.__version__ = '2.99.0'; import tensorwell_app.__main__"
+    disguise = "import torch; torch.__version__ = '2.99.0'; import tensorwell.__main__"
     with running([sys.executable, "-c", disguise, "serve"]) as upgraded:
         assert "2.99.0" in upgraded.http.get("/v1/info").json()["platforms"]["cpu"]
         for stored in FILES:

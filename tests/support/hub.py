@@ -2,23 +2,25 @@
 
 import json
 import threading
+import zlib
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
-PAGE = 3
+COMMIT = "c0" * 20
 
 
 class Hub(ThreadingHTTPServer):
-    """Serves `folder` as one repository, whose two URLs are `tree` and `resolve`."""
+    """Serves `folder` as one repository, which it describes at `info` and serves at `resolve`."""
 
     request_queue_size = 64
 
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.url = folder, f"http://127.0.0.1:{self.server_port}"
-        self.tree, self.resolve = "/api/models/o/m/tree/main", "/o/m/resolve/main"
-        self.next_pages_at = self.url
+        self.info, self.resolve = "/api/models/o/m", f"/o/m/resolve/{COMMIT}"
+        self.validators = lambda data: {"ETag": f'"{zlib.crc32(data)}"'}
+        """The headers that name a file's version."""
         self.requests, self.sent = [], 0
         self.interfere = lambda handler: False
         """Called first for each request. Returns true if it has answered."""
@@ -33,30 +35,21 @@ class _Handler(BaseHTTPRequestHandler):
         hub.requests.append((url.path, self.headers))
         if hub.interfere(self):
             return
-        if url.path.startswith(hub.tree):
-            self.list(url.path, parse_qs(url.query))
+        if url.path == hub.info:
+            self.describe()
         elif url.path.startswith(hub.resolve):
             self.send_file()
         else:
             self.answer(404)
 
-    def list(self, path, query):
-        hub = self.server
-        folder = hub.folder / unquote(path.removeprefix(hub.tree)).strip("/")
-        if not folder.is_dir():
-            return self.answer(404, {"X-Error-Code": "EntryNotFound"})
-        [recursive], start = query["recursive"], int(query.get("start", [0])[0])
-        entries = [
-            {
-                "type": "file" if each.is_file() else "directory",
-                "path": each.relative_to(hub.folder).as_posix(),
-                "size": each.stat().st_size,
-            }
-            for each in sorted(folder.glob("**/*" if recursive == "true" else "*"))
+    def describe(self):
+        folder = self.server.folder
+        files = [
+            {"rfilename": path.relative_to(folder).as_posix(), "size": path.stat().st_size}
+            for path in sorted(folder.rglob("*"))
+            if path.is_file()
         ]
-        link = f'<{hub.next_pages_at}{path}?recursive={recursive}&start={start + PAGE}>; rel="next"'
-        more = {"Link": link} if entries[start + PAGE :] else {}
-        return self.answer(200, more, json.dumps(entries[start : start + PAGE]).encode())
+        self.answer(200, body=json.dumps({"id": "o/m", "sha": COMMIT, "siblings": files}).encode())
 
     def send_file(self, cut=None):
         file = self.server.folder / unquote(self.path.removeprefix(self.server.resolve + "/"))
@@ -67,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not (body := data[first : last + 1]):
             return self.answer(416, {"Content-Range": f"bytes */{len(data)}"})
         sent = f"bytes {first}-{first + len(body) - 1}/{len(data)}"
-        return self.answer(206, {"Content-Range": sent}, body, cut)
+        return self.answer(206, {"Content-Range": sent, **self.server.validators(data)}, body, cut)
 
     def answer(self, status, headers=None, body=b"", cut=None):
         self.send_response(status)

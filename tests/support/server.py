@@ -15,7 +15,7 @@ import httpx
 import psutil
 
 ROOT = Path(__file__).parents[2]
-COMMAND = [sys.executable, "-m", "tensorwell_app"]
+COMMAND = [sys.executable, "-m", "tensorwell"]
 
 
 def free_port():

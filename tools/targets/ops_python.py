@@ -4,7 +4,7 @@ import builtins
 import sys
 import textwrap
 
-from tensorwell import irregular_builders
+from tensorwell._requests import irregular_builders
 from tools.ops import OPS, Field, Kind, Op
 from tools.output import ROOT, ruff_formatted
 
@@ -17,9 +17,9 @@ import builtins
 from collections.abc import Sequence
 from typing import Unpack
 
-from tensorwell.arguments import Options, Size, blueprint, seed_of, shape_of
-from tensorwell.blueprints import Blueprint
-from tensorwell.irregular_builders import {", ".join(irregular_builders.__all__)}
+from tensorwell._requests.arguments import Options, Size, blueprint, seed_of, shape_of
+from tensorwell._requests.blueprints import Blueprint
+from tensorwell._requests.irregular_builders import {", ".join(irregular_builders.__all__)}
 
 __all__ = {["Options", "Size", *(op.name for op in OPS)]}
 '''
@@ -77,13 +77,13 @@ def _doc(op: Op, fields: list[Field]) -> str:
 
 
 def _package() -> str:
-    """`__init__.py`, with its last section written again."""
+    """`__init__.pyi`, with its last section written again."""
     mark = "# The builders. `make generate` writes the rest of this file.\n"
-    written = (ROOT / _PACKAGE / "__init__.py").read_text().partition(mark)[0]
+    written = (ROOT / _PACKAGE / "__init__.pyi").read_text().partition(mark)[0]
     taken = {*dir(builtins), *sys.stdlib_module_names}
     names = sorted(op.name for op in OPS)
     lines = [
-        "from tensorwell.builders import (  # noqa: I001",
+        "from ._requests.builders import (  # noqa: I001",
         *(f"    {name} as {name}," if name in taken else f"    {name}," for name in names),
         ")\n",
         "# Without those that `import *` would put in the place of one of Python's own names.",
@@ -97,6 +97,6 @@ def _package() -> str:
 def render() -> dict[str, str]:
     builders = [_builder(op) for op in OPS if op.name not in irregular_builders.__all__]
     return {
-        f"{_PACKAGE}/builders.py": ruff_formatted("\n".join([_OPENING, *builders])),
-        f"{_PACKAGE}/__init__.py": _package(),
+        f"{_PACKAGE}/_requests/builders.py": ruff_formatted("\n".join([_OPENING, *builders])),
+        f"{_PACKAGE}/__init__.pyi": _package(),
     }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fastapi import Request
 
-from tensorwell_app.api.handlers.admission import Budget
+from tensorwell_app.api.admission import Budget
 from tensorwell_app.api.handlers.planning import Planner
 from tensorwell_app.api.handlers.repositories import Repositories
 from tensorwell_app.api.handlers.sending import Sender

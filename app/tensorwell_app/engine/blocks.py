@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tensorwell_schemas.patches import Patch
-from tensorwell_schemas.plan import Part, Plan
+from tensorwell_schemas.plan import Part, ResolvedPlan
 
 
 class Span(NamedTuple):
@@ -33,7 +33,7 @@ class Span(NamedTuple):
             position += patch.size
 
 
-def spans_of(plan: Plan, data: range) -> Iterator[Span]:
+def spans_of(plan: ResolvedPlan, data: range) -> Iterator[Span]:
     """`data` counts from the start of the file's data."""
     first = bisect_right(plan.parts, data.start, key=lambda part: part.entry.offset) - 1
     for index in range(first, len(plan.parts)):

@@ -11,7 +11,7 @@ from torch import Tensor
 from tensorwell_app.engine.engine import Engine
 from tensorwell_schemas.limits import Limits
 from tensorwell_schemas.parsing import validate_request
-from tensorwell_schemas.plan import Plan, make_plan
+from tensorwell_schemas.plan import ResolvedPlan, make_plan
 
 Fields = dict[str, Any]
 
@@ -87,7 +87,7 @@ class Doctor:
         agrees = (ours - theirs).abs().max().item() <= (1e-5 if is_approximate else 0)
         return Check(rng, " ".join(map(str, fields.values())), f"torch on {self._device}", agrees)
 
-    def _plan(self, rng: str, specs: list[Fields], seed: int) -> Plan:
+    def _plan(self, rng: str, specs: list[Fields], seed: int) -> ResolvedPlan:
         where = {"gpu": self._gpu} if rng == "cuda" else {"device": self._device}
         request = validate_request({"rng": rng, "seed": seed, **where, "tensors": specs})
         return make_plan(request, self._engine.host, Limits())
@@ -96,7 +96,7 @@ class Doctor:
         plan = self._plan(rng, specs, seed)
         return bytearray(self._engine.reader(plan, len(plan.header), plan.size).read())
 
-    def _rate(self, plan: Plan) -> float:
+    def _rate(self, plan: ResolvedPlan) -> float:
         start = time.perf_counter()
         size = sum(map(len, self._engine.pipeline(self._engine.reader(plan, 0, plan.size))))
         return size / (time.perf_counter() - start) / 1e9

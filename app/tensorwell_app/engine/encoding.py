@@ -9,7 +9,7 @@ from tensorwell_app.engine.narrowing import E2M1_STEPS
 from tensorwell_app.engine.sources import CPU, Source, elements_per_step, in_steps
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.formats import FloatFormat, IntFormat
-from tensorwell_schemas.interruption import checkpoint
+from tensorwell_schemas.interruption import cancel_point
 from tensorwell_schemas.patches import Patch
 from tensorwell_schemas.spec import Spec
 
@@ -82,7 +82,7 @@ def literals(values: Sequence[complex], spec: Spec) -> Tensor:
     if len(values) > _LITERALS_PER_STEP:
         starts = range(0, len(values), _LITERALS_PER_STEP)
         return torch.cat([literals(values[at : at + _LITERALS_PER_STEP], spec) for at in starts])
-    checkpoint()
+    cancel_point()
     dtype = spec.resolved_dtype
     number, word = dtype.computed_as.number, WORDS[dtype.number.bits // 8]
     reals = [value.real for value in values]

@@ -16,7 +16,7 @@ from tensorwell_schemas.devices import Host
 from tensorwell_schemas.errors import Busy
 from tensorwell_schemas.limits import Limits, enforce, memory_limit_name
 from tensorwell_schemas.parsing import validate_request
-from tensorwell_schemas.plan import Plan, make_plan
+from tensorwell_schemas.plan import ResolvedPlan, make_plan
 
 # More would only wait for one socket or disk.
 _MOST_THREADS_BY_DEFAULT = 8
@@ -62,7 +62,9 @@ class Engine:
             ),
         ]
 
-    def reader(self, plan: Plan, start: int, stop: int, token: CancelToken | None = None) -> Reader:
+    def reader(
+        self, plan: ResolvedPlan, start: int, stop: int, token: CancelToken | None = None
+    ) -> Reader:
         reader = Reader(plan, start, stop, token=token)
         enforce(
             f"bytes of {reader.device} memory for tensors made whole",

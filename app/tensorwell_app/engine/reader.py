@@ -15,8 +15,8 @@ from tensorwell_app.engine.jit import without_compiling
 from tensorwell_app.engine.sources import Source
 from tensorwell_app.engine.specs import SpecSources
 from tensorwell_app.scheduling.cancelling import CancelToken
-from tensorwell_schemas.interruption import with_checkpoints
-from tensorwell_schemas.plan import Plan
+from tensorwell_schemas.interruption import interruptible
+from tensorwell_schemas.plan import ResolvedPlan
 
 # Fewer bytes are quicker to make on the CPU. Only torch's generator gives other bytes there.
 _LEAST_FOR_A_GPU = 2**16
@@ -36,7 +36,7 @@ class Reader:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: ResolvedPlan,
         start: int,
         stop: int,
         block_bytes: int = 0,
@@ -101,11 +101,11 @@ class Reader:
             return self._block(wanted)
 
     def _block(self, wanted: range) -> memoryview:
-        self.token.checkpoint()
+        self.token.cancel_point()
         if wanted.start < len(self._plan.header):
             return memoryview(self._plan.header)[wanted.start : wanted.stop]
         data = self._data(wanted)
-        spans = list(with_checkpoints(spans_of(self._plan, data)))
+        spans = list(interruptible(spans_of(self._plan, data)))
         first, spec = spans[0].data.start, spans[0].part.spec
         origin = first - first % 8  # So that every element is as aligned as it is in the file.
         size = spans[-1].data.stop - origin
@@ -145,7 +145,7 @@ class Reader:
     def _fill(self, spans: list[Span], origin: int, out: Tensor) -> None:
         total = spans[-1].data.stop - origin
         for span in spans:
-            self.token.checkpoint()
+            self.token.cancel_point()
             at, width = span.data.start - origin, span.part.entry.dtype.byte_length
             for patch in span.patches():
                 size = patch.size * width

@@ -6,13 +6,13 @@ from tensorwell_app.engine.edits import Edit, cast, overwriting
 from tensorwell_app.engine.factories import factory
 from tensorwell_app.engine.generators import Generator
 from tensorwell_app.engine.sources import Source
-from tensorwell_schemas.request import Request
+from tensorwell_schemas.request import TensorRequest
 
 
 class SpecSources:
     """One reader's. What it builds for a spec that is copied is kept, since that can be slow."""
 
-    def __init__(self, request: Request, generator: Generator, device: torch.device) -> None:
+    def __init__(self, request: TensorRequest, generator: Generator, device: torch.device) -> None:
         self._request, self._generator, self._device = request, generator, device
         self._factories: dict[int, Source] = {}
         self._overwrites: dict[int, Edit] = {}

@@ -9,7 +9,7 @@ from pathlib import Path
 from tensorwell_app.repos.errors import RepoNotFound
 from tensorwell_app.repos.stored import Stamp, StoredFile, unreadable
 from tensorwell_schemas.errors import shown
-from tensorwell_schemas.interruption import checkpoint
+from tensorwell_schemas.interruption import cancel_point
 from tensorwell_schemas.limits import enforce
 
 MAX_ENTRIES = 10_000
@@ -45,7 +45,7 @@ def _walk(root: str, repo: str, top: Steps) -> dict[str, StoredFile]:
         prefix, trail = pending.pop()
         with os.scandir("/".join((root, *trail[-1]))) as entries:
             for entry in entries:
-                checkpoint()
+                cancel_point()
                 seen += 1
                 enforce(what, seen, MAX_ENTRIES, "fixed", "spread them over several repositories")
                 if _UNLISTED.search(entry.name) or not (found := _found(root, trail[-1], entry)):

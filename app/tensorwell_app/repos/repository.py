@@ -8,18 +8,15 @@ from typing import NamedTuple
 from tensorwell_app.repos.errors import EntryNotFound, RevisionNotFound
 from tensorwell_app.repos.stored import StoredFile
 from tensorwell_schemas.errors import InvalidRequest, shown
-from tensorwell_schemas.interruption import checkpoint, with_checkpoints
-from tensorwell_schemas.plan import Plan
-from tensorwell_schemas.request import Rng
+from tensorwell_schemas.interruption import cancel_point, interruptible
 
 BRANCH = "main"
-_SPEC_SUFFIX = ".spec.json"
 
 Entry = dict[str, str | int]
 """A file or a folder, as Hugging Face lists it."""
 
 
-class File(NamedTuple):
+class ListedFile(NamedTuple):
     path: str
     size: int
     etag: str
@@ -32,21 +29,8 @@ class File(NamedTuple):
         return {"type": "file", "path": self.path, "size": self.size, "oid": self.etag}
 
 
-def made_from(path: str) -> str | None:
-    """The path of the file that this one is the spec of, if it is one."""
-    return path.removesuffix(_SPEC_SUFFIX) if path.endswith(f".safetensors{_SPEC_SUFFIX}") else None
-
-
-def require_repeatable(plan: Plan) -> None:
-    """Clients resume with no check, so every request to every replica must get the same bytes."""
-    if plan.request.distinct_draws and plan.request.rng is not Rng.PORTABLE:
-        raise InvalidRequest('a spec in a repository needs "rng": "portable"')
-    if plan.drew_its_seed:
-        raise InvalidRequest('a spec in a repository needs a seed, such as "seed": 0')
-
-
 class Repository:
-    def __init__(self, name: str, files: list[File]) -> None:
+    def __init__(self, name: str, files: list[ListedFile]) -> None:
         self.name = name
         self.files = {file.path: file for file in sorted(files, key=lambda file: file.path)}
         self._folders = _folders(self.files.values())
@@ -64,7 +48,7 @@ class Repository:
                 f"so ask for {BRANCH}, which is now {self.commit}"
             )
 
-    def file(self, path: str) -> File:
+    def file(self, path: str) -> ListedFile:
         if path not in self.files:
             raise self._lacks("file", path)
         return self.files[path]
@@ -100,17 +84,17 @@ class Repository:
         return EntryNotFound(f"{self.name} has no {kind} {shown(path)} ({note})", self.commit)
 
 
-def _folders(files: Iterable[File]) -> dict[str, list[File]]:
+def _folders(files: Iterable[ListedFile]) -> dict[str, list[ListedFile]]:
     """All the files under each folder. As in git, an empty folder does not exist."""
-    folders: dict[str, list[File]] = {}
-    for file in with_checkpoints(files):
+    folders: dict[str, list[ListedFile]] = {}
+    for file in interruptible(files):
         path = file.path
         while path := path.rpartition("/")[0]:
             folders.setdefault(path, []).append(file)
     return folders
 
 
-def _digest(files: Iterable[File]) -> str:
-    checkpoint()
+def _digest(files: Iterable[ListedFile]) -> str:
+    cancel_point()
     listing = json.dumps([(file.path, file.etag) for file in files])
     return hashlib.sha256(listing.encode()).hexdigest()[:40]

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import BinaryIO, NamedTuple, Self
 
 from tensorwell_schemas.errors import Busy, InvalidRequest
-from tensorwell_schemas.interruption import checkpoint
+from tensorwell_schemas.interruption import cancel_point
 
 # File systems keep time in steps of up to this, so two edits this close can leave the same stamp.
 _CLOCK_STEP_NS = 2 * 10**9
@@ -100,7 +100,7 @@ class _Hash:
                 while chunk := file.read(2**20):
                     (digest := digest.copy()).update(chunk)
                     self._progress = file.tell(), digest
-                    checkpoint()
+                    cancel_point()
             self._result = digest.hexdigest()
         return self._result
 

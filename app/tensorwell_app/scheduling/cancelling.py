@@ -27,12 +27,12 @@ class CancelToken:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Wait for a core. Inside, the checkpoints of `tensorwell_schemas` are this token's too."""
-        with cores.turn(self), checked_by(self.checkpoint):
-            self.checkpoint()
+        """Wait for a core. Meanwhile, cancel points in `tensorwell_schemas` use this token."""
+        with cores.turn(self), checked_by(self.cancel_point):
+            self.cancel_point()
             yield
 
-    def checkpoint(self) -> None:
+    def cancel_point(self) -> None:
         """Long work calls this every few milliseconds, to be stopped or to let other work run."""
         cores.give_way()
         if self.cancelled:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from cachetools import LRUCache
 from starlette.requests import Request
 
-from tensorwell_app.api.handlers.admission import Budget, Lease
+from tensorwell_app.api.admission import Budget, Lease
 from tensorwell_app.api.handlers.workers import Workers
 from tensorwell_app.api.http.problems import HttpRefusal
 from tensorwell_app.settings import Settings
@@ -17,8 +17,8 @@ from tensorwell_schemas.errors import InvalidRequest
 from tensorwell_schemas.limits import enforce_body
 from tensorwell_schemas.links import Link, token_of, url_of
 from tensorwell_schemas.parsing import parse_request
-from tensorwell_schemas.plan import Extent, Plan, measure, plan_measured
-from tensorwell_schemas.request import Request as TensorRequest
+from tensorwell_schemas.plan import Extent, ResolvedPlan, measure, plan_measured
+from tensorwell_schemas.request import TensorRequest
 from tensorwell_schemas.responses import FilePlan
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ _MOST_CACHED_PLANS = 256
 
 
 class _Cached(NamedTuple):
-    plan: Plan
+    plan: ResolvedPlan
     memory: int
 
 
@@ -61,7 +61,7 @@ class Planner:
         )
         """By the request's body, a link's token, or a stored spec's id."""
 
-    async def plan_upload(self, request: Request, lease: Lease) -> Plan:
+    async def plan_upload(self, request: Request, lease: Lease) -> ResolvedPlan:
         body = await self.read_body(request, lease)
         if plan := self._recall(body, lease):
             return plan
@@ -71,7 +71,7 @@ class Planner:
             self._remember(body, plan, len(body))
         return plan
 
-    async def plan_link(self, token: str, lease: Lease) -> Plan:
+    async def plan_link(self, token: str, lease: Lease) -> ResolvedPlan:
         if plan := self._recall(token, lease):
             return plan
         link = Link.parse(token)
@@ -84,7 +84,7 @@ class Planner:
         self._remember(token, plan, len(body))
         return plan
 
-    async def plan_stored(self, oid: str, size: int, read: Read, lease: Lease) -> Plan:
+    async def plan_stored(self, oid: str, size: int, read: Read, lease: Lease) -> ResolvedPlan:
         key = "stored", oid  # A tuple, which no body or token can equal.
         if plan := self._recall(key, lease):
             return plan
@@ -92,19 +92,19 @@ class Planner:
         self._remember(key, plan, size)
         return plan
 
-    async def plan_once(self, size: int, read: Read, lease: Lease) -> Plan:
+    async def plan_once(self, size: int, read: Read, lease: Lease) -> ResolvedPlan:
         """Plan the `size` bytes that `read` gives, and leave the cache as it is."""
         lease.take(self._memory, size)
         return await self._plan(await self._workers.run(lease, read), lease)
 
-    async def resumed(self, plan: Plan, etag: str, lease: Lease) -> Plan:
+    async def resumed(self, plan: ResolvedPlan, etag: str, lease: Lease) -> ResolvedPlan:
         """The plan, if it is for the file that a caller has part of."""
         if plan.drew_its_seed:
             raise InvalidRequest("resuming needs the file's seed; post the plan's `request`")
         etag = etag.strip('"')
         return plan if etag == plan.etag else await self._run(lease, partial(plan.with_etag, etag))
 
-    async def describe(self, plan: Plan, lease: Lease) -> bytes:
+    async def describe(self, plan: ResolvedPlan, lease: Lease) -> bytes:
         """The answer of /v1/plan. Its link is likely to be asked for next."""
         url = await self._run(lease, partial(url_of, plan))
         described = await self._run(lease, partial(FilePlan.json_of, plan, url))
@@ -127,7 +127,7 @@ class Planner:
             raise HttpRefusal("request_timeout", detail) from None
         return bytes(body)
 
-    async def _plan(self, body: bytes, lease: Lease) -> Plan:
+    async def _plan(self, body: bytes, lease: Lease) -> ResolvedPlan:
         if len(body) > _SMALL_BODY:
             lease.take(self._memory, len(body) * _PLANNING_PER_BODY_BYTE)
         request, (parts, header) = await self._run(lease, partial(self._measured, body))
@@ -140,7 +140,7 @@ class Planner:
         request = parse_request(body, self._limits, read_only=True)
         return request, measure(request, self._limits)
 
-    def _recall(self, key: Hashable, lease: Lease) -> Plan | None:
+    def _recall(self, key: Hashable, lease: Lease) -> ResolvedPlan | None:
         if key not in self._cache:
             return None
         cached = self._cache[key]
@@ -149,7 +149,7 @@ class Planner:
             lease.take(self._memory, cached.memory)
         return cached.plan
 
-    def _remember(self, key: Hashable, plan: Plan, body_bytes: int) -> None:
+    def _remember(self, key: Hashable, plan: ResolvedPlan, body_bytes: int) -> None:
         memory = len(plan.parts) * _KEPT_PER_PART + 2 * len(plan.header)
         memory += body_bytes * _KEPT_PER_BODY_BYTE
         if memory <= self._cache.maxsize:

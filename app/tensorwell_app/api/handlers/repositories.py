@@ -8,17 +8,18 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from tensorwell_app.api.handlers.admission import Budget, Lease
+from tensorwell_app.api.admission import Budget, Lease
 from tensorwell_app.api.handlers.planning import Planner
 from tensorwell_app.api.handlers.workers import Workers
 from tensorwell_app.repos.errors import RepoNotFound
 from tensorwell_app.repos.folders import stored_files
-from tensorwell_app.repos.repository import File, Repository, made_from, require_repeatable
+from tensorwell_app.repos.repository import ListedFile, Repository
 from tensorwell_app.repos.stored import StoredFile
 from tensorwell_app.settings import Settings
 from tensorwell_schemas.errors import Refusal
 from tensorwell_schemas.limits import enforce_body
-from tensorwell_schemas.plan import Plan
+from tensorwell_schemas.plan import ResolvedPlan
+from tensorwell_schemas.spec_names import made_from, require_repeatable
 
 _MOST_CACHED_SPECS = 2**16
 
@@ -43,7 +44,7 @@ class Repositories:
         repository.require_revision(revision)
         return repository
 
-    async def plan(self, spec: StoredFile, oid: str, lease: Lease) -> Plan:
+    async def plan(self, spec: StoredFile, oid: str, lease: Lease) -> ResolvedPlan:
         with _naming(spec):
             read = partial(spec.read_all, oid)
             return await self._planner.plan_stored(oid, spec.stamp.size, read, lease)
@@ -57,12 +58,12 @@ class Repositories:
                 enforce_body(files[path].stamp.size, self._limits)
         return [(path, stored, stored.oid()) for path, stored in sorted(files.items())]
 
-    async def _file(self, path: str, stored: StoredFile, oid: str, lease: Lease) -> File:
+    async def _file(self, path: str, stored: StoredFile, oid: str, lease: Lease) -> ListedFile:
         if (made := made_from(path)) is None:
-            return File(path, stored.stamp.size, oid, stored)
+            return ListedFile(path, stored.stamp.size, oid, stored)
         if oid not in self._made:
             self._made[oid] = await self._size_and_etag(stored, oid, lease)
-        return File(made, *self._made[oid], stored, oid)
+        return ListedFile(made, *self._made[oid], stored, oid)
 
     async def _size_and_etag(self, spec: StoredFile, oid: str, lease: Lease) -> tuple[int, str]:
         """A repository needs memory for one plan at a time."""

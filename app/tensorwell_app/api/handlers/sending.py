@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 from starlette.responses import Response
 
-from tensorwell_app.api.handlers.admission import Budget, Lease
+from tensorwell_app.api.admission import Budget, Lease
 from tensorwell_app.api.handlers.streaming import BlockStream, OneBlock, Pace, StoredStream
 from tensorwell_app.api.handlers.workers import Workers
 from tensorwell_app.api.http.ranges import Selection
 from tensorwell_app.api.monitoring.health import Health
 from tensorwell_schemas.limits import Limits, enforce
-from tensorwell_schemas.plan import Plan
+from tensorwell_schemas.plan import ResolvedPlan
 
 if TYPE_CHECKING:
     from tensorwell_app.engine import Engine, Reader
@@ -41,7 +41,7 @@ class Sender:
         self._answers = Budget("bytes of one-block answers", "fixed", 128 * _ONE_BLOCK)
         self._pace = Pace()
 
-    async def send(self, plan: Plan, selection: Selection, lease: Lease) -> Response:
+    async def send(self, plan: ResolvedPlan, selection: Selection, lease: Lease) -> Response:
         status, span, headers = selection
         headers = {**file_headers(plan, span), **headers}
         is_small_plan = not lease.held(self._memory["cpu"])
@@ -72,7 +72,7 @@ class Sender:
         blocks = (await self._workers.run(lease, partial(read, each)) for each in spans)
         return StoredStream(blocks, status, headers)
 
-    def _open(self, plan: Plan, span: range, lease: Lease) -> "Reader":
+    def _open(self, plan: ResolvedPlan, span: range, lease: Lease) -> "Reader":
         reader = self._engine.reader(plan, span.start, span.stop, token=lease.token)
         enforce(
             "bytes of draws made only to be dropped",
@@ -105,7 +105,7 @@ class Sender:
             raise
 
 
-def file_headers(plan: Plan, span: range) -> dict[str, str]:
+def file_headers(plan: ResolvedPlan, span: range) -> dict[str, str]:
     seed = plan.seed
     return {
         "Content-Type": "application/octet-stream",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
-from tensorwell_app.api.handlers.admission import Budget, Lease
+from tensorwell_app.api.admission import Budget, Lease
 from tensorwell_app.scheduling.cancelling import CancelToken
 
 T = TypeVar("T")

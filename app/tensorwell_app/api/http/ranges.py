@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from tensorwell_app.api.http.problems import HttpRefusal
 from tensorwell_schemas.errors import InvalidRequest, shown
-from tensorwell_schemas.plan import Plan
+from tensorwell_schemas.plan import ResolvedPlan
 
 _RANGE = re.compile(r"bytes=[ \t]*([0-9]*)-([0-9]*)", re.IGNORECASE | re.ASCII)
 _DIGITS = 30  # Enough for any file's size. int() refuses a text of thousands of digits.
@@ -65,7 +65,7 @@ def parse_range(header: str, size: int) -> range | None:
     return span
 
 
-def select_by_query(plan: Plan, query: Mapping[str, str]) -> Selection:
+def select_by_query(plan: ResolvedPlan, query: Mapping[str, str]) -> Selection:
     """By `offset` and `length`. As with a Range, the file's end cuts a length short."""
     if "offset" in query and "etag" not in query:
         raise InvalidRequest("offset needs etag, so that a resumed file is never a mixture")

@@ -8,7 +8,7 @@ from time import perf_counter
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tensorwell_app.api.handlers.admission import Lease
+from tensorwell_app.api.admission import Lease
 from tensorwell_app.api.http.hub_problems import hub_problem, is_hub
 from tensorwell_app.api.http.problems import internal_error, problem
 from tensorwell_app.api.monitoring.health import Health

@@ -1,5 +1,6 @@
 """The exact OpenAPI 3.1 document. Routes read their own bodies, so their schemas are added here."""
 
+import json
 from typing import Any
 
 from fastapi import FastAPI
@@ -104,7 +105,9 @@ def exact_document(app: FastAPI) -> Json:
         [(FilePlan, "validation"), (Problem, "validation")],
         ref_template=reference("{model}")["$ref"],
     )
-    schemas = {**document["components"]["schemas"], **models["$defs"]}
+    # Generated clients know the model by its title.
+    definitions = json.loads(json.dumps(models["$defs"]).replace("TensorRequest", "Request"))
+    schemas = {**document["components"]["schemas"], **definitions}
     document["components"]["schemas"] = dict(sorted(schemas.items()))
     document["components"]["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():

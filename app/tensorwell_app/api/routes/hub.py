@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, quote
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.responses import JSONResponse
 
-from tensorwell_app.api.handlers.admission import lease_of
+from tensorwell_app.api.admission import lease_of
 from tensorwell_app.api.http.problems import HttpRefusal
 from tensorwell_app.api.http.ranges import Conditions
 from tensorwell_app.api.service import service_of

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Request, Response
 
-from tensorwell_app.api.handlers.admission import lease_of
+from tensorwell_app.api.admission import lease_of
 from tensorwell_app.api.handlers.sending import file_headers
 from tensorwell_app.api.handlers.streaming import OneBlock
 from tensorwell_app.api.http.problems import documented

@@ -7,14 +7,14 @@ from tensorwell_app.engine.generators.interface import Cost, Generator, Job
 from tensorwell_app.engine.generators.portable import Portable
 from tensorwell_app.engine.generators.torch_cpu import TorchCpu, probes
 from tensorwell_app.engine.generators.torch_whole import TorchWhole
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.request import Rng
 
 __all__ = ["GENERATORS", "Cost", "Generator", "Job"]
 
 
 def _torch(job: Job) -> Generator:
-    draws = with_checkpoints(job.request.distinct_draws)
+    draws = interruptible(job.request.distinct_draws)
     can_jump = job.request.device == "cpu" and all(map(probes.can_jump, draws))
     return TorchCpu(job) if can_jump else TorchWhole(job)
 

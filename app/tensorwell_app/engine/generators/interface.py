@@ -10,8 +10,8 @@ import torch
 from tensorwell_app.engine.blocks import Span
 from tensorwell_app.engine.sources import Source
 from tensorwell_app.scheduling.cancelling import CancelToken
-from tensorwell_schemas.interruption import with_checkpoints
-from tensorwell_schemas.request import Request
+from tensorwell_schemas.interruption import interruptible
+from tensorwell_schemas.request import TensorRequest
 
 
 class Visit(NamedTuple):
@@ -25,7 +25,7 @@ class Visit(NamedTuple):
 class Job(NamedTuple):
     """What one reader will ask for."""
 
-    request: Request
+    request: TensorRequest
     spans: Iterator[Span]
     device: torch.device
     token: CancelToken
@@ -33,7 +33,7 @@ class Job(NamedTuple):
     def visits(self) -> Iterator[Visit]:
         """In the file's order. A generator that starts anywhere for free need not ask."""
         draws = self.request.draws
-        wanted = with_checkpoints(self.spans if draws else ())
+        wanted = interruptible(self.spans if draws else ())
         for spec, spans in groupby(wanted, key=lambda span: span.part.spec):
             if (draw := self.request.original_of(spec)) in draws:
                 yield Visit(spec, draw, list(spans))

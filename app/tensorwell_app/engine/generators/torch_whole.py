@@ -14,7 +14,7 @@ from tensorwell_app.engine.generators.interface import Cost, Generator, Job, Vis
 from tensorwell_app.engine.generators.torch_calls import gpu_drawn_as, torch_call
 from tensorwell_app.engine.sources import Source, elements_per_step, gather, in_steps
 from tensorwell_schemas.dtypes import DType
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.ops import Draw, Randperm
 from tensorwell_schemas.patches import Patch
 
@@ -69,7 +69,7 @@ class TorchWhole(Generator):
         return numbers
 
     def _draw(self, spec: Draw, generator: torch.Generator) -> Tensor:
-        self._token.checkpoint()
+        self._token.cancel_point()
         dtype = self._drawn_as(spec)
         count = spec.numel * numbers_per_element(spec, dtype)
         numbers = torch.empty(count, dtype=TORCH[dtype], device=self._device)
@@ -84,7 +84,7 @@ class TorchWhole(Generator):
         read = [(visit.draw, sum(span.size for span in visit.spans)) for visit in visits]
         passed = [(index, 0) for index in self._turns if index not in self._wanted]
         dropped = held = 0
-        for index, elements in with_checkpoints((*read, *passed)):
+        for index, elements in interruptible((*read, *passed)):
             spec = self._draws[index]
             dropped += (spec.numel - elements) * spec.resolved_dtype.byte_length
             dtype = self._drawn_as(spec)

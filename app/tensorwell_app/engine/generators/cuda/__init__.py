@@ -20,7 +20,7 @@ from tensorwell_app.engine.sources import Source
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.formats import FloatFormat
 from tensorwell_schemas.gpus import threads_of
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.ops import Bernoulli, Draw, Rand, Randint, Randn
 from tensorwell_schemas.patches import Patch
 
@@ -75,7 +75,7 @@ class Cuda(Generator):
         return Grid(self._card_threads, gpu_drawn_as(spec).byte_length, 2 if is_wide else 4)
 
     def _starting_counters(self) -> dict[int, int]:
-        distinct = with_checkpoints(self._request.distinct_draws)
+        distinct = interruptible(self._request.distinct_draws)
         calls = {id(spec): self._grid(spec).calls(_numbers(spec)) for spec in distinct}
         counters, counter, templates = {}, 0, self._request.templates
         for index, spec in self._request.draws.items():

@@ -13,7 +13,7 @@ from tensorwell_app.engine.generators.torch_cpu.layout import locate
 from tensorwell_app.engine.generators.torch_cpu.mt19937 import Stream
 from tensorwell_app.engine.generators.torch_cpu.torch_state import seeded
 from tensorwell_app.engine.sources import Source, is_worth_a_kernel
-from tensorwell_schemas.interruption import checkpoint
+from tensorwell_schemas.interruption import cancel_point
 from tensorwell_schemas.ops import Randperm
 from tensorwell_schemas.patches import Patch
 
@@ -29,7 +29,7 @@ class TorchCpu(Generator):
         self._streams: dict[int, Stream] = {}
         meter = CostMeter()
         for spec, draw, spans in visits:
-            checkpoint()
+            cancel_point()
             drawn, split = job.request.draws[draw], job.request.tensors[spec].split
             if split and not isinstance(drawn, Randperm):
                 self._bands[spec] = bands_of(spans, drawn.resolved_dtype.byte_length)

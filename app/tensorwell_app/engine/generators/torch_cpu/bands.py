@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tensorwell_app.engine.blocks import Span
 from tensorwell_app.engine.sources import Source, gather
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.patches import Patch
 
 _FEW_PARTS = 8
@@ -23,13 +23,13 @@ MOST_PASSES = 2 * _BANDS
 
 def bands_of(spans: Sequence[Span], width: int) -> list[Patch]:
     """For one spec's spans, whose elements are `width` bytes. None, unless they save time."""
-    whole = [s.part.patch for s in with_checkpoints(spans) if s.size == s.part.patch.size]
+    whole = [s.part.patch for s in interruptible(spans) if s.size == s.part.patch.size]
     if len(whole) <= _FEW_PARTS or whole[0].rows == 1:
         return []
     rows, stride = whole[0].rows, whole[0].stride
     most_columns = max(_BAND_BYTES // (rows * width), stride // _BANDS)
     bands = [whole[0]]
-    for patch in with_checkpoints(whole[1:]):
+    for patch in interruptible(whole[1:]):
         if (joined := bands[-1].run + patch.run) <= most_columns:
             bands[-1] = bands[-1]._replace(run=joined)
         else:

@@ -7,7 +7,7 @@ from tensorwell_app.engine.generators.interface import Cost
 from tensorwell_app.engine.generators.torch_cpu.bands import MOST_PASSES, band_holding
 from tensorwell_app.engine.generators.torch_cpu.layout import Layout, Start
 from tensorwell_app.engine.generators.torch_cpu.mt19937 import STATE_WORDS
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.ops import Draw, Randperm
 from tensorwell_schemas.patches import Patch
 
@@ -38,7 +38,7 @@ class CostMeter:
         is_shard: bool,
     ) -> None:
         width = spec.resolved_dtype.byte_length
-        read = sum(span.size for span in with_checkpoints(spans))
+        read = sum(span.size for span in interruptible(spans))
         if type(spec) is Randperm:
             patches = iter([Patch.whole(spec.n)])
             self._unread += (spec.n - read) * _PERMUTATION_BYTES
@@ -73,7 +73,7 @@ class CostMeter:
 def _patches(spans: Sequence[Span], bands: list[Patch]) -> Iterator[Patch]:
     """What is really drawn for these spans."""
     latest = None
-    for span in with_checkpoints(spans):
+    for span in interruptible(spans):
         band = band_holding(bands, span.part.patch)
         if band is None:
             yield from span.patches()

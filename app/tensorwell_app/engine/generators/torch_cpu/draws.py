@@ -58,7 +58,7 @@ def draw_source(draw: Located, token: CancelToken, use_kernel: bool) -> Source:
         groups = partial(_by_torch, stream, layout, call)
 
     def step(patch: Patch, out: Tensor) -> None:
-        token.checkpoint()
+        token.cancel_point()
         groups(start.word, patch, out)
 
     def fill(patch: Patch, out: Tensor) -> None:
@@ -173,7 +173,7 @@ class _Permutation:
     def source(self) -> Source:
         n = len(self._values)
         for first in () if self._is_inside_out else range(0, n, _NUMBERS_PER_CALL):
-            self._token.checkpoint()
+            self._token.cancel_point()
             stop = min(first + _NUMBERS_PER_CALL, n)
             self._values[first:stop] = np.arange(first, stop, dtype=self._values.dtype)
         return from_numbers(self._draw.spec, self._dtype, self._fill)
@@ -186,7 +186,7 @@ class _Permutation:
         shuffle = kernels.shuffle_inside_out if self._is_inside_out else kernels.shuffle_forward
         plain = kernels.Words(), kernels.Grouping(1, 1, 4), Storage(4)
         while (first := self._steps_done) < needed:
-            self._token.checkpoint()
+            self._token.cancel_point()
             count = min(_NUMBERS_PER_CALL, steps - first)
             words = torch.empty(count * each, dtype=torch.uint32)
             patch_of_words = Patch.whole(len(words))._replace(first=first * each)

@@ -9,9 +9,9 @@ import torch
 from tensorwell_app.engine.encoding import TORCH
 from tensorwell_app.engine.generators.torch_calls import WIDE_RANGE, float_drawn_as
 from tensorwell_schemas.dtypes import DType
-from tensorwell_schemas.interruption import with_checkpoints
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.ops import Bernoulli, Draw, Rand, Randint, Randn, Randperm
-from tensorwell_schemas.request import Request
+from tensorwell_schemas.request import TensorRequest
 
 NORMAL_GROUP = 16
 PAIR_WORDS = 4
@@ -96,13 +96,13 @@ def _bernoulli(spec: Bernoulli) -> Layout:
     return Layout(spec.numel, 2, 2 * spec.numel)
 
 
-def locate(request: Request, wanted: Collection[int]) -> dict[int, tuple[Layout, Start]]:
+def locate(request: TensorRequest, wanted: Collection[int]) -> dict[int, tuple[Layout, Start]]:
     """Each wanted spec's layout and start."""
     found: dict[int, tuple[Layout, Start]] = {}
     layouts: dict[int, Layout] = {}
     templates, word, spare_pair = cast("Sequence[Draw]", request.templates), 0, None
     last = max(wanted, default=-1)
-    for index in with_checkpoints(request.draws):
+    for index in interruptible(request.draws):
         if index > last:
             break
         template = templates[index]

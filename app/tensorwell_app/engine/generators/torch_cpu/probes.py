@@ -30,7 +30,7 @@ from tensorwell_app.scheduling.cancelling import CancelToken
 from tensorwell_schemas.ops import Draw, Rand, Randint, Randn
 from tensorwell_schemas.parsing import validate_request
 from tensorwell_schemas.patches import Patch
-from tensorwell_schemas.request import Request
+from tensorwell_schemas.request import TensorRequest
 
 
 class Probe(NamedTuple):
@@ -181,7 +181,7 @@ def _kernel_agrees(kind: str) -> bool:
     return kind not in _failed_kernels and (not probe.also or _kernel_agrees(probe.also))
 
 
-def _request(specs: list[dict[str, Any]]) -> Request:
+def _request(specs: list[dict[str, Any]]) -> TensorRequest:
     return validate_request({"tensors": [{"name": str(k), **s} for k, s in enumerate(specs)]})
 
 

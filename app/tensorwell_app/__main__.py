@@ -1,5 +1,0 @@
-"""`python -m tensorwell_app` is the `tensorwell` command."""
-
-from tensorwell_app.cli import main
-
-raise SystemExit(main())

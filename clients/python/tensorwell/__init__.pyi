@@ -1,0 +1,102 @@
+# The public names, which `__init__.py` imports lazily from this list.
+from ._check.checking import check
+from ._check.differences import Difference, Report
+from ._client.asynchronous import AsyncClient
+from ._client.blocking import Client
+from ._client.tensors import Tensor, Tensors, load
+from ._errors import (
+    BusyError,
+    DeviceUnavailableError,
+    FileChangedError,
+    InvalidRequestError,
+    MalformedFileError,
+    MissingPackageError,
+    ProblemError,
+    TensorwellError,
+    TimedOutError,
+    TooLargeError,
+    TransportError,
+    UnauthorizedError,
+)
+from ._make.making import make
+from ._record.recording import record
+from ._requests.blueprints import Blueprint, Request
+from ._requests.plans import Plan, PlannedTensor
+from ._schemas import DType, __version__
+from ._twin.folder import twin
+from ._twin.request import like
+
+__all__ = [
+    "AsyncClient",
+    "Blueprint",
+    "BusyError",
+    "Client",
+    "DType",
+    "DeviceUnavailableError",
+    "Difference",
+    "FileChangedError",
+    "InvalidRequestError",
+    "MalformedFileError",
+    "MissingPackageError",
+    "Plan",
+    "PlannedTensor",
+    "ProblemError",
+    "Report",
+    "Request",
+    "Tensor",
+    "Tensors",
+    "TensorwellError",
+    "TimedOutError",
+    "TooLargeError",
+    "TransportError",
+    "UnauthorizedError",
+    "__version__",
+    "check",
+    "like",
+    "load",
+    "make",
+    "record",
+    "twin",
+]
+
+# The builders. `make generate` writes the rest of this file.
+from ._requests.builders import (  # noqa: I001
+    arange,
+    bernoulli,
+    bytes as bytes,
+    copy as copy,
+    empty,
+    eye,
+    full,
+    linspace,
+    logspace,
+    ones,
+    rand,
+    randint,
+    randn,
+    randperm,
+    tril,
+    triu,
+    values,
+    zeros,
+)
+
+# Without those that `import *` would put in the place of one of Python's own names.
+__all__ += [
+    "arange",
+    "bernoulli",
+    "empty",
+    "eye",
+    "full",
+    "linspace",
+    "logspace",
+    "ones",
+    "rand",
+    "randint",
+    "randn",
+    "randperm",
+    "tril",
+    "triu",
+    "values",
+    "zeros",
+]

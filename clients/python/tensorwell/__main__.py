@@ -1,0 +1,5 @@
+"""`python -m tensorwell` is the `tensorwell` command."""
+
+from tensorwell._cli import run
+
+run()

@@ -1,0 +1,1 @@
+"""`check`: comparing a checkpoint with another, with a NumPy file or with a request."""

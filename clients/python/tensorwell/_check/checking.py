@@ -1,0 +1,109 @@
+"""Checking a checkpoint against another, or against a request."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
+
+from tensorwell._check.differences import (
+    Difference,
+    Report,
+    in_order,
+    layout_differences,
+    prefix_hints,
+)
+from tensorwell._check.operands import Operand, Side
+from tensorwell._check.pairing import Pairing, Renames
+from tensorwell._check.stored import every_checkpoint, one_checkpoint
+from tensorwell._errors import UsageError
+from tensorwell._patterns import Patterns
+from tensorwell._requests.makers import Cursor, InstalledEngine, Maker, Progress
+from tensorwell._storage.files import StrPath
+from tensorwell._storage.sources import open_folder
+
+if TYPE_CHECKING:
+    from tensorwell._requests.blueprints import RequestLike
+
+
+def check(
+    source: StrPath,
+    against: "StrPath | RequestLike",
+    *,
+    values: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
+    exact: bool = False,
+    any_dtype: bool = False,
+    rename: Renames = (),
+    transpose: Patterns = (),
+    using: Maker | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Every way in which `source` differs from a checkpoint, a .npy or .npz file, or a request.
+
+    Two folders are compared whole, with their subfolders and adapters.
+
+    Only headers are read unless `values`, `rtol`, `atol`, `exact` or `any_dtype` is given. Values
+    are held to `torch.testing.assert_close`'s tolerances, NaN matching NaN; `exact` compares bits.
+    `any_dtype` compares values across dtypes, with the less precise one's tolerances. A request's
+    values are made by `using`: a `Client`, or by default the engine in this process.
+
+    `rename` rewrites the names in `source`, by `re.sub` with each pattern and replacement in turn.
+    Those of its matrices whose new names match a pattern in `transpose` are then transposed.
+    """
+    given = [tolerance for tolerance in (rtol, atol) if tolerance is not None]
+    if not all(tolerance >= 0 for tolerance in given) or (exact and given):
+        raise UsageError("rtol and atol are at least 0, and do not go with exact")
+    values, pairing = values or exact or any_dtype or bool(given), Pairing(rename, transpose)
+    with ExitStack() as stack:
+        ours, theirs = _sides(source, against, using or InstalledEngine(), values, stack)
+        actual, expected = pairing.paired(ours, theirs)
+        differences = list(layout_differences(actual, expected, any_dtype))
+        if values:
+            unlike = {difference.name for difference in differences}
+            pairs = {
+                name: (actual[name], expected[name]) for name in expected if name not in unlike
+            }
+            differences += _value_differences(pairs, rtol, atol, exact, progress)
+    compared, order = len(actual.keys() & expected.keys()), theirs.order
+    del ours, theirs, actual, expected  # Sorting many differences needs their memory.
+    differences = in_order(differences, order)
+    return Report(compared=compared, differences=differences, hints=prefix_hints(differences))
+
+
+def _value_differences(
+    pairs: Mapping[str, tuple[Operand, Operand]],
+    rtol: float | None,
+    atol: float | None,
+    exact: bool,
+    progress: Progress | None,
+) -> Iterator[Difference]:
+    from tensorwell._check.closeness import Tolerance, compare  # Loads NumPy.
+
+    done, total = 0, sum(actual.length for actual, _ in pairs.values())
+
+    def advance(length: int) -> None:
+        nonlocal done
+        done += length
+        if progress:
+            progress(done, total)
+
+    for name, pair in pairs.items():
+        if difference := compare(name, *pair, Tolerance(rtol, atol, exact), advance):
+            yield difference
+
+
+def _sides(
+    source: StrPath, against: "StrPath | RequestLike", maker: Maker, values: bool, stack: ExitStack
+) -> tuple[Side, Side]:
+    folder, name = stack.enter_context(open_folder(source, maker))
+    if isinstance(against, str | os.PathLike):
+        other, other_name = stack.enter_context(open_folder(against, maker))
+        if name is None and other_name is None:
+            return every_checkpoint(folder), every_checkpoint(other)
+        return one_checkpoint(folder, name), one_checkpoint(other, other_name)
+    from tensorwell._check.requested import requested  # The request's models are slow to import.
+
+    ours = one_checkpoint(folder, name)
+    cursor = stack.enter_context(closing(Cursor(maker))) if values else None
+    return ours, requested(against, ours.metadata, cursor)

@@ -1,0 +1,136 @@
+"""`tensorwell check`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from tensorwell._check.checking import check
+from tensorwell._check.differences import Difference
+from tensorwell._errors import UsageError
+from tensorwell._storage.formats import CONFIG, is_index
+from tensorwell._terminal.arguments import (
+    SOURCES,
+    Commands,
+    add_command,
+    add_json,
+    add_server,
+    maker_for,
+)
+from tensorwell._terminal.output import print_table, printable, progress_bar
+
+
+def register(commands: Commands) -> None:
+    parity = add_command(commands, "check", _check)
+    parity.add_argument("file", metavar="FILE", help=f"a .npy or .npz file, {SOURCES}")
+    parity.add_argument(
+        "--against",
+        metavar="SPEC_OR_FILE",
+        required=True,
+        help="a request in a .json file, - for one on stdin, or anything that FILE may be",
+    )
+    parity.add_argument("--values", action="store_true", help="compare the data too")
+    parity.add_argument("--rtol", type=_tolerance, help="default: torch's for the dtype")
+    parity.add_argument("--atol", type=_tolerance, help="default: torch's for the dtype")
+    parity.add_argument("--exact", action="store_true", help="compare the data bit for bit")
+    parity.add_argument(
+        "--any-dtype",
+        action="store_true",
+        help="compare the data across dtypes, with the less precise one's tolerances",
+    )
+    parity.add_argument(
+        "--rename",
+        metavar="PATTERN=REPLACEMENT",
+        type=_rename,
+        action="append",
+        default=[],
+        help=r"first rewrite FILE's names by a regular expression, with \1 for a group; repeatable",
+    )
+    parity.add_argument(
+        "--transpose",
+        metavar="PATTERN",
+        action="append",
+        default=[],
+        help="transpose FILE's matrices whose names, after any --rename, match; repeatable",
+    )
+    add_server(parity)
+    add_json(parity)
+
+
+def _tolerance(text: str) -> float:
+    if not (value := float(text)) >= 0:
+        raise argparse.ArgumentTypeError("must be at least 0")
+    return value
+
+
+def _rename(text: str) -> tuple[str, str]:
+    # The last sign divides them, since a pattern's lookahead has one too.
+    pattern, _, replacement = text.rpartition("=")
+    if not pattern:
+        raise argparse.ArgumentTypeError("write PATTERN=REPLACEMENT; '^=model.' adds a prefix")
+    return pattern, replacement
+
+
+def is_spec(name: str) -> bool:
+    """Whether an argument that may name a request or a checkpoint names a request."""
+    path = Path(name)
+    if name == "-" or path.is_fifo():
+        return True
+    if path.suffix.lower() != ".json" or "://" in name or path.is_dir():
+        return False
+    try:
+        keys = dict(json.loads(path.read_bytes())).keys()
+    except (OSError, ValueError, TypeError, RecursionError):
+        return not is_index(name)  # Whichever reads it will explain the fault.
+    return "tensors" in keys or not ("weight_map" in keys or is_index(name) or path.name == CONFIG)
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    """List every difference from a request or from another checkpoint."""
+    tolerances = {"rtol": arguments.rtol, "atol": arguments.atol}
+    tolerant = any(value is not None for value in tolerances.values())
+    if arguments.exact and tolerant:
+        raise UsageError("--exact allows no difference, so it takes no --rtol or --atol")
+    values = arguments.values or arguments.exact or arguments.any_dtype or tolerant
+    if is_spec(against := arguments.against):
+        from tensorwell._storage.spec_files import read_spec  # Slow to import.
+
+        against = read_spec(against)
+    with maker_for(arguments.server) as using, progress_bar() as progress:
+        report = check(
+            arguments.file,
+            against,
+            values=values,
+            exact=arguments.exact,
+            any_dtype=arguments.any_dtype,
+            rename=arguments.rename,
+            transpose=arguments.transpose,
+            using=using,
+            progress=progress,
+            **tolerances,
+        )
+    if arguments.json:
+        print(report.model_dump_json(indent=2, exclude_none=True, ensure_ascii=True))
+    elif report.ok:
+        what = "names, shapes, dtypes and values" if values else "names, shapes and dtypes"
+        what = "names, shapes and values" if arguments.any_dtype else what
+        print(f"no difference in the {what} of {report.compared:,} tensors")
+    else:
+        rows = ((d.name, d.kind, _described(d)) for d in report.differences)
+        print_table(["tensor", "difference", "detail"], rows)
+        for hint in report.hints:
+            print(f"\nhint: {printable(hint)}")
+        count = len({difference.name for difference in report.differences})
+        summary = f"{count:,} tensors differ; the first is" if count > 1 else "1 tensor differs:"
+        print(f"\n{summary} {printable(report.differences[0].name)}")
+    return 0 if report.ok else 1
+
+
+def _described(difference: Difference) -> str:
+    sides = {"found": difference.actual, "expected": difference.expected}
+    text = ", ".join(f"{side} {value}" for side, value in sides.items() if value)
+    if difference.kind == "values":
+        return (
+            f"{difference.mismatches:,} of {difference.elements:,} differ; largest error "
+            f"{difference.largest_error:.6g} at {[*(difference.index or ())]}: {text}"
+        )
+    return f"{text} ({difference.hint})" if difference.hint else text

@@ -1,0 +1,1 @@
+"""`record`: turning PyTorch code into a request."""

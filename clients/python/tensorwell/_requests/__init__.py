@@ -1,0 +1,1 @@
+"""Requests: building one, reading one from a file, and what turns one into bytes."""

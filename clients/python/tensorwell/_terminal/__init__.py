@@ -1,0 +1,1 @@
+"""The arguments and the output that commands share."""

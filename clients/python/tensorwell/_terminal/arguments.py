@@ -1,0 +1,55 @@
+"""The arguments that several commands take."""
+
+import argparse
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, TypeAlias
+
+from tensorwell._errors import UsageError
+from tensorwell._requests.makers import InstalledEngine, Maker
+
+if TYPE_CHECKING:
+    from tensorwell._client.blocking import Client
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Run = Callable[[argparse.Namespace], int | None]
+SOURCES = "a safetensors file, a model's folder or index, a URL, or hf://owner/model"
+
+
+def add_command(commands: Commands, name: str, run: Run) -> argparse.ArgumentParser:
+    """The function's docstring is the command's help."""
+    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_server(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--server", metavar="URL", help="use this server, with the key in TENSORWELL_API_KEY"
+    )
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="replace files that Tensorwell did not write, and write beside other weights",
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, for programs")
+
+
+def client_for(url: str) -> "Client":
+    from tensorwell._client.blocking import Client  # httpx is slow to import.
+
+    try:
+        return Client(url, api_key=os.environ.get("TENSORWELL_API_KEY"))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def maker_for(url: str | None) -> AbstractContextManager[Maker]:
+    return client_for(url) if url else nullcontext(InstalledEngine())

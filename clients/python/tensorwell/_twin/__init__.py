@@ -1,0 +1,1 @@
+"""`twin` and `like`: random checkpoints with a real one's layout, filled so that the model runs."""

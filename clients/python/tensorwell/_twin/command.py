@@ -1,0 +1,61 @@
+"""`tensorwell twin` and `like`."""
+
+import argparse
+import sys
+
+from tensorwell._storage.spec_files import text_of
+from tensorwell._terminal.arguments import (
+    SOURCES,
+    Commands,
+    add_command,
+    add_force,
+    add_server,
+    maker_for,
+)
+from tensorwell._terminal.output import progress_bar, report_written
+from tensorwell._twin.folder import twin
+from tensorwell._twin.request import like
+
+
+def register(commands: Commands) -> None:
+    folder = add_command(commands, "twin", _twin)
+    folder.add_argument("-o", "--output", metavar="DIR", required=True, help="the twin's folder")
+    folder.add_argument("--layers", metavar="N", type=_count, help="keep the first N of each stack")
+    folder.add_argument("--specs", action="store_true", help="write requests in place of weights")
+    add_force(folder)
+    add_server(folder)
+    for parser in (folder, add_command(commands, "like", _like)):
+        parser.add_argument("source", metavar="SOURCE", help=SOURCES)
+        parser.add_argument("--seed", type=int, default=0, help="default: 0")
+        parser.add_argument("--dtype", help="cast the ordinary floats, for example to bfloat16")
+        parser.add_argument(
+            "--headers-only", action="store_true", help="read no tensor, not even an index table"
+        )
+        parser.add_argument(
+            "--keep",
+            metavar="PATTERN",
+            action="append",
+            default=[],
+            help="also copy what matches this regular expression from the source; repeatable",
+        )
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError("must be a whole number, at least 1")
+    return int(text)
+
+
+def _twin(arguments: argparse.Namespace) -> None:
+    """Write a random model that the source's own loader opens."""
+    names = ("layers", "seed", "dtype", "specs", "headers_only", "keep", "force")
+    options = {name: getattr(arguments, name) for name in names}
+    with maker_for(arguments.server) as using, progress_bar() as progress:
+        files = twin(arguments.source, arguments.output, using=using, progress=progress, **options)
+    report_written(arguments.output, sum(file.stat().st_size for file in files))
+
+
+def _like(arguments: argparse.Namespace) -> None:
+    """Print a request with a checkpoint's names, shapes and dtypes."""
+    options = {name: getattr(arguments, name) for name in ("seed", "dtype", "headers_only", "keep")}
+    sys.stdout.write(text_of(like(arguments.source, **options)))

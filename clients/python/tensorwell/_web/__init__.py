@@ -1,0 +1,1 @@
+"""The rules for HTTP that the client and the readers of URLs share."""
