@@ -12,7 +12,7 @@ import pytest
 from tests.support.files import opened
 from tests.support.server import ROOT, environment
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("[A-Z]*.md")), *sorted(ROOT.glob("docs/*.md"))]
 PORTING = ROOT / "docs/porting.md"
 BLOCK = re.compile(r"^```(sh hub|sh|python|json)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 

@@ -27,7 +27,7 @@ Text = Annotated[str, PlainValidator(text), WithJsonSchema({"type": "string"})]
 def added(default: Any) -> Any:
     """The default of a field that a released model has gained.
 
-    At its default it is not written, which keeps ETags as they were and older clients working.
+    At its default it is not written, which keeps the ETags of stored links.
     """
     return Field(default, exclude_if=lambda value: value in (default, []))
 
