@@ -21,12 +21,12 @@ class Span(NamedTuple):
 
     @property
     def data(self) -> range:
-        """Its bytes, counted from the start of the file's data."""
+        """The span's bytes, counted from the start of the file's data."""
         offset, width = self.part.entry.offset, self.part.entry.dtype.byte_length
         return range(offset + self.start * width, offset + self.stop * width)
 
     def patches(self) -> Iterator[Patch]:
-        """At most three: the rest of a row, whole rows, and the start of another."""
+        """The span as at most three patches: a row's end, whole rows, and a row's start."""
         position = self.start
         while position < self.stop:
             yield (patch := self.part.patch.head(position, self.stop - position))
@@ -34,7 +34,7 @@ class Span(NamedTuple):
 
 
 def spans_of(plan: ResolvedPlan, data: range) -> Iterator[Span]:
-    """`data` counts from the start of the file's data."""
+    """The spans that the bytes `data` touch, counted from the start of the file's data."""
     first = bisect_right(plan.parts, data.start, key=lambda part: part.entry.offset) - 1
     for index in range(first, len(plan.parts)):
         part = plan.parts[index]

@@ -11,12 +11,15 @@ Buffer = NDArray[np.uint8]
 
 HOST_BLOCK_BYTES = 2 * 2**20
 LONE_BLOCK_BYTES = 4 * 2**20
-"""For a reader with the machine to itself: its threads then wait less for the GIL."""
+"""The block size of a reader that runs alone. Larger blocks mean less waiting for the GIL."""
 LARGEST_BLOCK_BYTES = 5 * 2**20
-"""A block may grow to this, to end where its generator would like."""
+"""A block may grow to this size, so that it ends at its generator's `good_stop`."""
 BLOCK_SLACK = 48
-"""A block grows to whole elements at both ends, and starts as aligned as it is in the file."""
-_SMALL = 64 * 1024
+"""Spare bytes in a buffer.
+
+A block grows to whole elements at both ends, and starts as aligned as it is in the file.
+"""
+_LARGEST_UNPOOLED_BYTES = 64 * 1024
 
 
 class BufferPool:
@@ -40,7 +43,7 @@ class BufferPool:
             return None
 
     def lend(self, size: int) -> Buffer:
-        if not _SMALL < size <= self._size:
+        if not _LARGEST_UNPOOLED_BYTES < size <= self._size:
             return np.empty(size, np.uint8)
         if (idle := self.lend_idle(size)) is not None:
             return idle

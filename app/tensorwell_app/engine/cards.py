@@ -21,7 +21,8 @@ Implementation = Callable[[Draw, Rule, Key, torch.device], Source]
 
 _FLOATS = "float64", "float32", "float16", "bfloat16"
 _INTEGERS = "int64", "int32", "int16", "int8"
-# One for each variant of the fused kernel, and then some that only torch operations make.
+# There is a probe for each variant of the fused kernel. The last three are draws that only torch
+# operations make.
 _PROBES: list[dict[str, Any]] = [
     *({"op": "rand", "dtype": dtype, "low": -3, "high": 0.7} for dtype in _FLOATS),
     *({"op": "randn", "dtype": dtype, "mean": 0.1, "std": 0.3} for dtype in _FLOATS),
@@ -43,15 +44,15 @@ class CardFailed(Exception):
 def check(device: str) -> str:
     """Choose the card's kernels, and give "fused" or "torch operations: <why>"."""
     where = copier_for(device).device
-    if failure := _failure(portable.by_tensor_ops, device, probes()):
+    if failure := _first_failure(portable.by_tensor_ops, device, probes()):
         raise CardFailed(failure)
     taken = [spec for spec in probes() if fused.variant_of(spec, rule_of(spec))]
-    if (why := _failure(fused.source, device, taken)) is None:
+    if (why := _first_failure(fused.source, device, taken)) is None:
         fused.trusted.add(where)
         return FUSED
     fused.trusted.discard(where)
     # A kernel that crashes can break the card until the process ends.
-    if _failure(portable.by_tensor_ops, device, probes()[:1]):
+    if _first_failure(portable.by_tensor_ops, device, probes()[:1]):
         raise CardFailed(f"the fused kernel broke it: {why}")
     return f"torch operations: {why}"
 
@@ -63,16 +64,16 @@ def probes() -> list[Draw]:
 
 
 def reason_of(error: Exception) -> str:
-    """One line, since CUDA's errors go on with advice about debugging."""
+    """The error's type and first line. CUDA's errors go on with advice about debugging."""
     return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"
 
 
-def _failure(implementation: Implementation, device: str, specs: list[Draw]) -> str | None:
+def _first_failure(implementation: Implementation, device: str, specs: list[Draw]) -> str | None:
     for spec in specs:
         # Torch operations on the CPU give the CPU kernels' bytes, and wait for no compiler.
-        wanted = _made(portable.by_tensor_ops, "cpu", spec)
+        wanted = _probe_bytes(portable.by_tensor_ops, "cpu", spec)
         try:
-            made = _made(implementation, device, spec)
+            made = _probe_bytes(implementation, device, spec)
         except Exception as error:  # Triton, its compilers and the driver share no narrower type.
             return reason_of(error)
         if made != wanted:
@@ -80,7 +81,7 @@ def _failure(implementation: Implementation, device: str, specs: list[Draw]) -> 
     return None
 
 
-def _made(implementation: Implementation, device: str, spec: Draw) -> list[bytes]:
+def _probe_bytes(implementation: Implementation, device: str, spec: Draw) -> list[bytes]:
     copier, width = copier_for(device), spec.resolved_dtype.byte_length
     source = implementation(spec, rule_of(spec), _KEY, copier.device)
     return [bytes(copier.to_host(patch.size * width, partial(source, patch))) for patch in _PATCHES]

@@ -41,7 +41,7 @@ class CpuCopier:
     working_bytes = 0
 
     def claim(self, size: int) -> None:
-        """The host gives pages only as they are touched, so there is nothing to try."""
+        """Do nothing: the host gives pages only as they are touched, so a trial proves nothing."""
 
     def to_host(self, size: int, fill: Fill) -> memoryview:
         buffer = host_pool.lend(size)
@@ -57,7 +57,7 @@ class CudaCopier:
     # Buffers are cut from slabs, because torch rounds each pinned allocation up to a power of two.
     _SLAB_BYTES = 128 * 2**20
     _MOST_BUFFERS = 450
-    """Seven for each of 64 streams. Pinned memory is never given back, so it needs a bound."""
+    """Enough for 64 streams of seven buffers. Pinned memory is never freed, so it needs a bound."""
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -65,21 +65,23 @@ class CudaCopier:
         self._buffers, self._growing = 0, threading.Lock()
 
     def claim(self, size: int) -> None:
-        # Freed at once, the memory stays in torch's cache for the allocations that follow.
+        # The tensor is freed at once, but its memory stays in torch's cache for the allocations
+        # that follow.
         with busy_if_out_of_memory(self.device):
             torch.empty(size, dtype=torch.uint8, device=self.device)
 
     def to_host(self, size: int, fill: Fill) -> memoryview:
         made = torch.empty(size, dtype=torch.uint8, device=self.device)
         fill(made)
-        # An ordinary buffer is slower, but waiting for a pinned one could mean a stalled reader's.
+        # With no pinned buffer free, use a slower ordinary one. Waiting could mean waiting for a
+        # stalled reader.
         pinned = self._lend_pinned(size)
         buffer = host_pool.lend(size) if pinned is None else pinned
         torch.from_numpy(buffer).copy_(made)
         return buffer.data
 
     def _lend_pinned(self, size: int) -> Buffer | None:
-        """The pool grows with the streams that use it. A small block is not worth growing for."""
+        """A pinned buffer, or None. The pool grows on demand, but not for a small block."""
         if (idle := self._pinned.lend_idle(size)) is not None or size <= HOST_BLOCK_BYTES:
             return idle
         with self._growing:
@@ -109,8 +111,8 @@ def busy_if_out_of_memory(device: torch.device) -> Iterator[None]:
     try:
         yield
     except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
-        # The first is from torch's allocator. The second is any error of CUDA's, which also runs
-        # out by itself, as when it loads a kernel.
+        # OutOfMemoryError is from torch's allocator. AcceleratorError is any CUDA error, and CUDA
+        # can run out of memory by itself, as when it loads a kernel.
         if isinstance(error, torch.AcceleratorError) and "out of memory" not in str(error):
             raise
         raise Busy(f"{device} is out of memory for now; try again shortly") from None

@@ -15,7 +15,7 @@ from tensorwell_schemas.plan import ResolvedPlan, make_plan
 
 Fields = dict[str, Any]
 
-_COUNT = 1_200_008  # Ragged, and more than one round of any card's threads.
+_COUNT = 1_200_008  # Not a multiple of 16, and more than one round of any card's threads.
 _RATE_ELEMENTS = 2**26
 _TORCH_CALLS: list[tuple[Fields, Callable[..., Tensor]]] = [
     ({"op": "rand"}, lambda **on: torch.rand(_COUNT, **on)),
@@ -34,7 +34,7 @@ _PORTABLE: list[tuple[Fields, str]] = [
     ({"name": "randint int64", "op": "randint", "high": 10**15}, "9826b3e207d8"),
     ({"name": "randperm int64", "op": "randperm", "n": 100_003}, "7696cfe896ad"),
 ]
-# What cards print for seed 0.
+# The first numbers that torch prints on a GPU for seed 0.
 _PRINTED = {"rand": [0.3990, 0.5167, 0.0249, 0.9401], "randn": [-0.9247, -0.4253, -2.6438, 0.1452]}
 
 
@@ -55,7 +55,7 @@ class Doctor:
 
     def checks(self) -> Iterator[Check]:
         for fields, call in _TORCH_CALLS:
-            yield self._beside_torch("torch", fields, call)
+            yield self._compare_with_torch("torch", fields, call)
         for fields, digest in _PORTABLE:
             data = self._data("portable", [{"shape": [100_003], **fields}], _PORTABLE_SEED)
             agrees = hashlib.sha256(data).hexdigest().startswith(digest)
@@ -66,10 +66,10 @@ class Doctor:
             yield Check("cuda", op, "public printouts", ours == printed)
         for fields, call in _TORCH_CALLS if self._device != "cpu" else ():
             if fields["op"] != "randperm":
-                yield self._beside_torch("cuda", fields, call)
+                yield self._compare_with_torch("cuda", fields, call)
 
     def rates(self) -> dict[str, float]:
-        """In GB/s of float32, to host memory."""
+        """How fast each generator delivers float32 to host memory, in GB/s."""
         rates = {}
         for rng in ("torch", "portable", "cuda"):
             for op in ("rand", "randn"):
@@ -77,8 +77,8 @@ class Doctor:
                 rates[f"{rng} {op}"] = round(max(self._rate(plan) for _ in range(2)), 2)
         return rates
 
-    def _beside_torch(self, rng: str, fields: Fields, call: Callable[..., Tensor]) -> Check:
-        """Two draws in a row, so that the place where the second starts is checked too."""
+    def _compare_with_torch(self, rng: str, fields: Fields, call: Callable[..., Tensor]) -> Check:
+        """Compare two draws in a row with torch's, which also checks where the second starts."""
         generator = torch.Generator(self._device).manual_seed(0)
         theirs = torch.cat([call(device=self._device, generator=generator) for _ in "ab"]).cpu()
         data = self._data(rng, [{"name": name, "shape": [_COUNT], **fields} for name in "ab"])

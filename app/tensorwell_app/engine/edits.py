@@ -15,12 +15,12 @@ from tensorwell_schemas.spec import Spec
 
 Edit = Callable[[Source], Source]
 
-# A patch that meets more ranges than this has them all set at once, and not one by one.
+# If a patch meets more overwrite ranges than this, they are set in one pass instead of one by one.
 _FEW_RANGES = 16
 
 
 def cast(source: Source, original: DType, spec: Spec, device: torch.device) -> Source:
-    """From one real float dtype to the spec's."""
+    """Cast a source's elements from the real float dtype `original` to the spec's dtype."""
     number = spec.resolved_dtype.number
     assert isinstance(number, FloatFormat)
     word, nan = WORDS[number.bits // 8], wrapped(number.nan_bits, number.bits)
@@ -30,7 +30,8 @@ def cast(source: Source, original: DType, spec: Spec, device: torch.device) -> S
         source(patch, numbers.view(torch.uint8))
         numbers = numbers if original.byte_length == 8 else numbers.to(torch.float32)
         store(numbers, spec, out)
-        if numbers.sum().isnan():  # Far quicker than a mask, and true whenever one is needed.
+        # The sum is NaN if any element is, and is far quicker than a mask.
+        if numbers.sum().isnan():
             out.view(word).masked_fill_(numbers.isnan(), nan)
 
     return in_steps(fill, 4 * elements_per_step(device))

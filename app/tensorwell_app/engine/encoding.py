@@ -26,13 +26,16 @@ def wrapped(value: int, bits: int = 64) -> int:
 
 
 def unwrapped(integers: Tensor, greatest: int, spec: Spec) -> Tensor:
-    """Wrapped int64 values, read as unsigned where a float dtype needs their true size."""
+    """View wrapped int64 values as unsigned if a float dtype needs their true magnitude."""
     unsigned = greatest >= 2**63 and not spec.resolved_dtype.is_integral
     return integers.view(torch.uint64) if unsigned else integers
 
 
 def store(numbers: Tensor, spec: Spec, out: Tensor) -> None:
-    """Write flat `numbers` into the bytes `out`: one for each element, or both halves of each."""
+    """Write flat `numbers` into the bytes `out`, in the spec's dtype.
+
+    A complex element takes two numbers, or one as its real part.
+    """
     dtype = spec.resolved_dtype
     if dtype.is_packed:
         out.copy_(_packed(numbers))
@@ -41,7 +44,8 @@ def store(numbers: Tensor, spec: Spec, out: Tensor) -> None:
     if isinstance(computed.number, FloatFormat) and computed.number.bits < 64:
         numbers = numbers if numbers.dtype == TORCH[computed] else numbers.to(torch.float32)
     if spec.quantization:
-        # A divisor on the device: given a Python number, CUDA multiplies by its reciprocal.
+        # The divisor is a tensor because CUDA divides by a Python number by multiplying by its
+        # reciprocal.
         scale = numbers.new_full((1,), float(spec.quantization.scale), dtype=torch.float64)
         numbers = numbers.to(torch.float64).div_(scale).round_().add_(spec.quantization.zero_point)
         numbers = numbers.clamp_(dtype.number.min, dtype.number.max).to(torch.int64)
@@ -78,7 +82,7 @@ def from_numbers(spec: Spec, made_as: DType, fill_numbers: Source) -> Source:
 
 
 def literals(values: Sequence[complex], spec: Spec) -> Tensor:
-    """The stored form of checked values, on the CPU: a row of words for each."""
+    """Encode validated values in the spec's dtype, on the CPU, as one row of words for each."""
     if len(values) > _LITERALS_PER_STEP:
         starts = range(0, len(values), _LITERALS_PER_STEP)
         return torch.cat([literals(values[at : at + _LITERALS_PER_STEP], spec) for at in starts])
@@ -92,7 +96,8 @@ def literals(values: Sequence[complex], spec: Spec) -> Tensor:
     if isinstance(number, IntFormat):
         numbers = torch.tensor([wrapped(int(real)) for real in reals], dtype=torch.int64)
     else:
-        # Large values are rounded here: once for an integer, and never to infinity by a cast.
+        # Large values are rounded here, so that an integer is rounded only once and no cast
+        # overflows to infinity.
         exact = min(2**53, number.max)
         rounded = [number.nearest(real) if abs(real) > exact else real for real in reals]
         numbers = torch.tensor(rounded, dtype=torch.float64)

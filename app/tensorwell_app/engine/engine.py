@@ -18,7 +18,7 @@ from tensorwell_schemas.limits import Limits, enforce, memory_limit_name
 from tensorwell_schemas.parsing import validate_request
 from tensorwell_schemas.plan import ResolvedPlan, make_plan
 
-# More would only wait for one socket or disk.
+# More threads would only wait for the request's one socket or disk.
 _MOST_THREADS_BY_DEFAULT = 8
 
 
@@ -79,11 +79,11 @@ class Engine:
         return Pipeline(reader, self.threads)
 
     def kernels(self) -> dict[str, str]:
-        """For each kind of draw from torch's CPU generator, whose code makes it."""
+        """For each kind of draw in torch's CPU stream, whether our kernel or torch makes it."""
         return probes.report()
 
     def try_device(self, device: str) -> None:
-        """Make a tensor there, large enough to load the commonest kernel. Raises if it cannot."""
+        """Make a tensor on the device, large enough to load the commonest kernel, or raise."""
         spec = {"name": "trial", "op": "rand", "shape": [2**16]}
         request = validate_request({"device": device, "tensors": [spec]})
         plan = make_plan(request, self.host, Limits())

@@ -163,7 +163,8 @@ def _logspace(spec: Logspace, device: torch.device) -> Source:
 
     ln_2, ln_base = (Fraction(Context(prec=50).ln(Decimal(x))) for x in (2, spec.base))
     log_base, log_error = with_error(ln_base / ln_2)
-    reach = 1100 / (abs(log_base) or 1)  # Any exponent beyond it gives 0.
+    # Beyond this exponent, a power underflows or overflows a double.
+    reach = 1100 / (abs(log_base) or 1)
     series = [with_error(ln_2**k / math.factorial(k)) for k in reversed(range(20))]
 
     def fill(patch: Patch, out: Tensor) -> None:

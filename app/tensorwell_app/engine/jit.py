@@ -28,7 +28,10 @@ class _NeedsCompiling(Exception):
 
 
 def without_compiling(work: Callable[[], T]) -> T | None:
-    """For a thread that cannot wait for seconds. Gives None if the work needs a new kernel."""
+    """Run `work`, or give None if it needs a kernel that is not loaded.
+
+    This is for a thread that cannot wait seconds for the compiler.
+    """
     token = _may_compile.set(False)
     try:
         return work()
@@ -90,7 +93,10 @@ def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _shift_right(context: Any, word: Any, count: Any) -> Any:
-    """In 32 bits. numba's own `>>` widens to 64, which halves the numbers in a vector."""
+    """Shift a word right in 32 bits.
+
+    numba's own `>>` widens to 64 bits, which halves the numbers in a vector.
+    """
     signature = numba.uint32(numba.uint32, numba.uint32)
     return signature, lambda context, builder, signature, values: builder.lshr(*values)
 

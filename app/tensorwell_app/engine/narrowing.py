@@ -15,9 +15,9 @@ class Storage(NamedTuple):
     """How a kernel stores each number."""
 
     width: int
-    """In bytes."""
+    """The bytes of each stored number."""
     mantissa_bits: int = 0
-    """This and the rest are for floats."""
+    """This field and those after it apply only to floats."""
     bias: int = 0
     has_negative_zero: bool = True
     is_packed: bool = False
@@ -37,13 +37,13 @@ class Storage(NamedTuple):
 
 
 def narrowed(made_as: DType, dtype: DType) -> DType:
-    """What a kernel that makes `made_as` can store itself, on the way to `dtype`."""
+    """The dtype that a kernel of `made_as` numbers can store directly, on the way to `dtype`."""
     alike = made_as.is_integral == dtype.is_integral and not dtype.is_quantized
     return dtype.component if alike else made_as
 
 
 def least_that_rounds_to(value: float, number: FloatFormat) -> float32:
-    """The least float32 that a format rounds to one of its values."""
+    """The least float32 that the format `number` rounds to `value`."""
     if number.bits == 32:
         return float32(value)
     halfway = float32((number.below(value) + value) / 2)
@@ -53,7 +53,10 @@ def least_that_rounds_to(value: float, number: FloatFormat) -> float32:
 
 _MANTISSA, _BIAS = SINGLE.mantissa_bits, SINGLE.bias
 E2M1_STEPS = tuple(least_that_rounds_to(E2M1.value_of(bits), E2M1) for bits in range(1, 8))
-"""The number of these that a size reaches is the bits of the nearest float4, which saturates."""
+"""The rounding thresholds of float4.
+
+The count of those that a magnitude reaches is the bits of the nearest float4, which saturates.
+"""
 
 
 @helper
@@ -106,7 +109,10 @@ def _pack_float4(out: Any, numbers: Any) -> None:
 
 @helper
 def narrow(out: Any, numbers: Any, storage: Any) -> None:
-    """Both arrays are bytes. `numbers` holds float32 if the storage is a float, or else int64."""
+    """Store `numbers` in `out`, narrowed as `storage` says.
+
+    Both arrays are bytes. `numbers` holds float32 if the storage is a float, or else int64.
+    """
     if storage.is_packed:
         _pack_float4(out, numbers.view(float32))
     elif storage.bias == _BIAS:

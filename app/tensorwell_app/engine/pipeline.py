@@ -10,11 +10,12 @@ from tensorwell_app.engine.reader import Reader
 from tensorwell_app.scheduling.cancelling import Cancelled
 from tensorwell_app.scheduling.cores import cores
 
-# With no finished block in hand, making and sending would wait on each other and the rate halve.
+# Blocks started beyond one for each thread. Without a finished block in hand, making and sending
+# wait on each other and the rate halves.
 _SPARE_BLOCKS = 3
 
 Block = Future[memoryview | None]
-"""Its result is None if the reader was cancelled."""
+"""A block that is being made. Its result is None if the reader was cancelled."""
 
 
 class Pipeline:
@@ -24,10 +25,10 @@ class Pipeline:
         self._ranges = reader.ranges()
         self._depth = threads + _SPARE_BLOCKS
         self._leaves_a_core = threads < cores.count
-        self._all = ThreadPoolExecutor(threads, "blocks")
-        self._one = self._all if threads == 1 else ThreadPoolExecutor(1, "blocks")
+        self._all_threads = ThreadPoolExecutor(threads, "blocks")
+        self._one_thread = self._all_threads if threads == 1 else ThreadPoolExecutor(1, "blocks")
         self._started: deque[Block] = deque()
-        self._making_seconds = self._takers_start = 0.0
+        self._making_seconds = self._consumer_start = 0.0
 
     def next(self) -> Block | None:
         """The next block, perhaps unfinished, or None after the last. This never waits.
@@ -39,7 +40,7 @@ class Pipeline:
             self._started.popleft()
             room = self._depth - len(self._started)
         else:
-            self._takers_start = thread_time()
+            self._consumer_start = thread_time()
         for wanted in islice(self._ranges, room):
             self._started.append(self._executor().submit(self._make, wanted))
         return self._started[0] if self._started else None
@@ -47,12 +48,12 @@ class Pipeline:
     def stop(self) -> list[Block]:
         """Cancel the rest. The work has ended when the blocks that this returns are finished."""
         self.reader.token.cancel()
-        for executor in (self._one, self._all):
+        for executor in (self._one_thread, self._all_threads):
             executor.shutdown(wait=False)
         return [block for block in self._started if not block.done()]
 
     def __iter__(self) -> Generator[memoryview, None, None]:
-        """For a caller that can wait."""
+        """Yield the blocks in order, blocking until each is finished."""
         try:
             while block := self.next():
                 if (data := block.result()) is None:
@@ -62,9 +63,13 @@ class Pipeline:
             wait(self.stop())
 
     def _executor(self) -> ThreadPoolExecutor:
-        """Using every core slows whoever takes the blocks, so it pays only if making is slower."""
-        is_slow = self._making_seconds > 2 * (thread_time() - self._takers_start)
-        return self._all if self._leaves_a_core or is_slow else self._one
+        """Choose between all the threads and one.
+
+        Using every core slows the consumer of the blocks, so it pays only if making them is much
+        slower than consuming them.
+        """
+        is_slow = self._making_seconds > 2 * (thread_time() - self._consumer_start)
+        return self._all_threads if self._leaves_a_core or is_slow else self._one_thread
 
     def _make(self, wanted: range) -> memoryview | None:
         start = thread_time()

@@ -12,7 +12,8 @@ from tensorwell_schemas.plan import plan_offline
 from tensorwell_schemas.request import Rng
 
 _SIDE = 2**12
-# In this order, the last elements of each are a step or a jump from those of the one before.
+# The order matters: reading each spec's last element takes a step or a jump from the spec before,
+# which compiles those kernels too.
 _SPECS: list[dict[str, Any]] = [
     {"op": "randperm", "n": 16 * _SIDE, "shape": None},
     {"op": "rand", "shape": [16 * _SIDE]},
@@ -38,7 +39,7 @@ def precompile() -> None:
         for entry, _, _ in plan.parts:
             end = len(plan.header) + entry.offset + entry.length
             Reader(plan, end - 1, end).read()
-    # Only a permutation of hundreds of millions would reach this one through a request.
+    # A request reaches this kernel only with a permutation of hundreds of millions of elements.
     kernels.shuffle_inside_out(np.empty(1, np.int32), 0, np.zeros(2, np.uint32))
 
 

@@ -18,20 +18,22 @@ from tensorwell_app.scheduling.cancelling import CancelToken
 from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.plan import ResolvedPlan
 
-# Fewer bytes are quicker to make on the CPU. Only torch's generator gives other bytes there.
+# A smaller read is quicker on the CPU, which gives the same bytes unless the request uses torch's
+# generator.
 _LEAST_FOR_A_GPU = 2**16
 
 
-class _Latest(threading.local):
+class _LatestSource(threading.local):
     """The source that a thread used last, since the next block most likely needs it too."""
 
     source: tuple[int, Source] | None = None
 
 
 class Reader:
-    """Creating one is arithmetic, and gives its cost. Its blocks can be made on any thread.
+    """A byte range of a plan's file, as blocks that can be made on any thread.
 
-    A block stays valid for as long as it is referenced.
+    Creating a reader makes no tensor, and works out its cost. A block stays valid for as long as it
+    is referenced.
     """
 
     def __init__(
@@ -55,7 +57,7 @@ class Reader:
         self._generator = GENERATORS[plan.request.rng](job)
         self.cost = self._generator.cost
         self._specs = SpecSources(plan.request, self._generator, job.device)
-        self._latest = _Latest()
+        self._latest = _LatestSource()
         self._constant: tuple[object, memoryview] = None, memoryview(b"")
 
     @property
@@ -65,7 +67,7 @@ class Reader:
 
     @property
     def work(self) -> int:
-        """How long it takes, as a number of bytes made."""
+        """The time that the read takes, measured as a number of bytes made."""
         return self.size + self.cost.extra
 
     @property
@@ -96,7 +98,7 @@ class Reader:
         """The bytes of one of `ranges`."""
         if self.on_cpu:
             return self._block(wanted)
-        # Around all of the work, because building a source can make a whole tensor.
+        # The guard covers all of the work, because building a source can make a whole tensor.
         with busy_if_out_of_memory(self._copier.device):
             return self._block(wanted)
 
@@ -126,7 +128,7 @@ class Reader:
         return without_compiling(self.read) if self.on_cpu else None
 
     def _end_of_block(self, start: int) -> int:
-        """The usual end, or a little later if that wastes less of a generator's work."""
+        """Where the block at `start` ends: later than usual if that saves a generator work."""
         if (usual := start + self._block_bytes) >= self._stop:
             return usual
         request = self._plan.request

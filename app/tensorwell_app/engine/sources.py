@@ -8,13 +8,13 @@ from torch import Tensor
 from tensorwell_schemas.patches import Patch
 
 Source = Callable[[Patch, Tensor], None]
-"""Takes the patch, and the bytes to fill."""
+"""A function of a patch and the bytes to fill with it."""
 
 CPU = torch.device("cpu")
 
 
 def is_worth_a_kernel(elements: int) -> bool:
-    """A smaller tensor is left to torch, so that a small request never waits for a compiler."""
+    """Small tensors are left to torch, so that a small request never waits for a compiler."""
     return elements >= _LEAST_FOR_A_KERNEL
 
 
@@ -22,7 +22,7 @@ _LEAST_FOR_A_KERNEL = 2**14
 
 
 def elements_per_step(device: torch.device) -> int:
-    """Few enough for the CPU's cache, and enough to repay a launch on a GPU."""
+    """A step is small enough for the CPU's cache, or large enough to repay a launch on a GPU."""
     return 2**16 if device.type == "cpu" else 2**21
 
 

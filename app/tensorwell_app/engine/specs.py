@@ -10,7 +10,10 @@ from tensorwell_schemas.request import TensorRequest
 
 
 class SpecSources:
-    """One reader's. What it builds for a spec that is copied is kept, since that can be slow."""
+    """Builds the sources of one reader.
+
+    Building can be slow, so the factory and the overwrites of a spec that is copied are cached.
+    """
 
     def __init__(self, request: TensorRequest, generator: Generator, device: torch.device) -> None:
         self._request, self._generator, self._device = request, generator, device
@@ -18,7 +21,7 @@ class SpecSources:
         self._overwrites: dict[int, Edit] = {}
 
     def source(self, index: int) -> Source:
-        """For one thread to use."""
+        """The source of spec `index`. Only one thread may use it."""
         specs, chain = self._request.tensors, self._request.chains.get(index, (index,))
         if specs[chain[0]].is_random:
             source = self._generator.source(index, chain[0])

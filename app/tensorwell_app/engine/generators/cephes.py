@@ -16,7 +16,7 @@ _LOG = tuple(map(float32, (
 # fmt: on
 _SINE = tuple(map(float32, (-1.9515295891e-4, 8.3321608736e-3, -1.6666654611e-1)))
 _COSINE = tuple(map(float32, (2.443315711809948e-5, -1.388731625493765e-3, 4.166664568298827e-2)))
-# Each constant in pieces, whose products with a small integer are exact.
+# These constants are split into pieces whose products with a small integer are exact.
 _LN_2 = tuple(map(float32, (0.693359375, -2.12194440e-4)))
 _QUARTER_PI = tuple(map(float32, (0.78515625, 2.4187564849853515625e-4, 3.77489497744594108e-8)))
 _ROOT_HALF_BITS = int(float32(math.sqrt(0.5)).view(int32))
@@ -32,7 +32,10 @@ def _polynomial(coefficients: Any, x: Any) -> Any:
 
 @helper
 def log(x: Any) -> Any:
-    """Of a positive, normal float32. The multiply-adds are fused as torch's compiler fused them."""
+    """The natural log of a positive, normal float32.
+
+    The multiply-adds are fused as torch's compiler fused them.
+    """
     bits = float32(x).view(int32)
     exponent = int32(int32(bits - int32(_ROOT_HALF_BITS)) >> int32(23))
     x = int32(bits - int32(exponent << int32(23))).view(float32) - float32(1)
@@ -43,7 +46,7 @@ def log(x: Any) -> Any:
 
 @helper
 def cos_and_sin(angle: Any) -> Any:
-    """Of a float32 from 0 to 2 pi."""
+    """The cosine and sine of a float32 angle from 0 to 2 pi."""
     octant = int32(int32(angle * float32(4 / math.pi)) + int32(1) & int32(-2))
     x = angle
     for piece in _QUARTER_PI:

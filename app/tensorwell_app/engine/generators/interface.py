@@ -31,7 +31,10 @@ class Job(NamedTuple):
     token: CancelToken
 
     def visits(self) -> Iterator[Visit]:
-        """In the file's order. A generator that starts anywhere for free need not ask."""
+        """The visits, in the file's order.
+
+        A generator that starts anywhere for free need not call this.
+        """
         draws = self.request.draws
         wanted = interruptible(self.spans if draws else ())
         for spec, spans in groupby(wanted, key=lambda span: span.part.spec):
@@ -57,7 +60,7 @@ class Generator(ABC):
 
     @abstractmethod
     def source(self, spec: int, draw: int) -> Source:
-        """Any elements of the draw, for one thread to use. The arguments are a visit's."""
+        """A source of the draw's elements, for one thread. The arguments are a `Visit`'s."""
 
     def good_stop(self, draw: int, element: int) -> int | None:
         """The next element at which to end a block of the draw, if some places waste less work."""

@@ -15,7 +15,10 @@ _LOW, _HALF = uint64(0xFFFF_FFFF), uint64(32)
 
 @helper
 def philox(low: Any, high: Any, key: Any) -> Any:
-    """For the counter's 64-bit halves. Each word is the low 32 bits of its result."""
+    """The four words for a counter, given as its 64-bit halves.
+
+    Each word is the low 32 bits of its result.
+    """
     # The words stay in 64-bit lanes, because that is the shape of the widening vector multiply.
     c0, c1, c2, c3 = low & _LOW, low >> _HALF, high & _LOW, high >> _HALF
     k0, k1 = key & _LOW, key >> _HALF

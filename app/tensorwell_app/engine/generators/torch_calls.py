@@ -37,10 +37,13 @@ def uniform_bounds(spec: Rand) -> tuple[float, float, float | None]:
 
 
 def gpu_drawn_as(spec: Draw) -> DType:
-    """On a GPU the dtype's width decides how a large draw is cut up, so it must be torch's own."""
+    """The dtype that a GPU draws the spec in.
+
+    Its width decides how a large draw is cut up, so it must be the one that torch would use.
+    """
     dtype = spec.resolved_dtype
     is_plain = dtype.is_integral or (dtype.is_signed_float and dtype.byte_length > 1)
-    if isinstance(spec, Bernoulli):  # torch has no kernel of it for the wider unsigned integers.
+    if isinstance(spec, Bernoulli):  # torch has no `bernoulli_` for wide unsigned integers.
         is_plain &= dtype not in (DType.UINT16, DType.UINT32, DType.UINT64)
     return dtype if is_plain and isinstance(spec, Randint | Bernoulli) else torch_call(spec).dtype
 

@@ -29,12 +29,12 @@ class TorchWhole(Generator):
         self._wanted = {visit.draw for visit in visits}
         shared = [index for index, spec in self._draws.items() if spec.seed is None]
         last = max(self._wanted.intersection(shared), default=-1)
-        self._turns = list(takewhile(lambda index: index <= last, shared))
+        self._shared_order = list(takewhile(lambda index: index <= last, shared))
         """The specs that the shared generator must draw, in its order."""
         self._shared = torch.Generator(job.device).manual_seed(job.request.seed or 0)
         self._states: dict[int, Tensor] = {}
         """The shared generator's state at the start of each wanted spec that it has reached."""
-        self._next_turn, self._lock = 0, threading.Lock()
+        self._next_in_order, self._lock = 0, threading.Lock()
         self.cost = self._cost(visits)
 
     def source(self, spec: int, draw: int) -> Source:
@@ -56,16 +56,16 @@ class TorchWhole(Generator):
             generator = torch.Generator(self._device)
             generator.set_state(self._states[index])
             return self._draw(self._draws[index], generator)
-        while self._turns[self._next_turn] != index:
-            self._take_turn()
-        return self._take_turn()
+        while self._shared_order[self._next_in_order] != index:
+            self._draw_next()
+        return self._draw_next()
 
-    def _take_turn(self) -> Tensor:
-        index = self._turns[self._next_turn]
+    def _draw_next(self) -> Tensor:
+        index = self._shared_order[self._next_in_order]
         if index in self._wanted:
             self._states[index] = self._shared.get_state()
         numbers = self._draw(self._draws[index], self._shared)
-        self._next_turn += 1
+        self._next_in_order += 1
         return numbers
 
     def _draw(self, spec: Draw, generator: torch.Generator) -> Tensor:
@@ -82,7 +82,7 @@ class TorchWhole(Generator):
 
     def _cost(self, visits: list[Visit]) -> Cost:
         read = [(visit.draw, sum(span.size for span in visit.spans)) for visit in visits]
-        passed = [(index, 0) for index in self._turns if index not in self._wanted]
+        passed = [(index, 0) for index in self._shared_order if index not in self._wanted]
         dropped = held = 0
         for index, elements in interruptible((*read, *passed)):
             spec = self._draws[index]

@@ -58,7 +58,7 @@ class Cuda(Generator):
         return from_numbers(drawn, dtype, fill)
 
     def good_stop(self, draw: int, element: int) -> int | None:
-        """Where the threads' calls end, so that a block needs all four words of each."""
+        """The end of the current round of Philox calls, so that a block uses every word made."""
         drawn = self._request.draws[draw]
         each = _numbers(drawn) // drawn.numel
         launch = self._launch_at(draw, element * each)

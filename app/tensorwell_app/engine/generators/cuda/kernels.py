@@ -16,7 +16,7 @@ from tensorwell_app.engine.jit import Kernel, convert, copy, fma, helper
 from tensorwell_app.engine.narrowing import narrow
 
 _TILE = 512
-"""Threads made at once, whose words stay in the first-level cache until they are used."""
+"""Threads computed at once. Their words stay in the first-level cache until they are used."""
 _ANGLE_STEP = float32(float32(2 * math.pi) * float32(2.0**-32))
 
 
@@ -98,7 +98,7 @@ class Calls(NamedTuple):
     counter: uint64
     threads: int
     per_call: int
-    """Numbers that each gives."""
+    """The numbers that each Philox call gives."""
     width: int
     """The bytes of each number, before any narrowing."""
 
@@ -118,7 +118,7 @@ def draw(out: Any, patch: Any, calls: Any, distribution: Any, storage: Any) -> N
     for row in range(patch.rows):
         start = row_start = patch.first + row * patch.stride
         while start < row_start + patch.run:
-            # As far as one call of each thread reaches, so that no call is made twice.
+            # Take one Philox call of every thread at a time, so that no call is made twice.
             call = start // (threads * calls.per_call)
             origin = call * threads * calls.per_call
             stop = min(row_start + patch.run, origin + threads * calls.per_call)

@@ -12,11 +12,11 @@ class Launch(NamedTuple):
     """One kernel launch. Number i comes from thread i mod `threads`, at turn i div `threads`."""
 
     first: int
-    """In the numbers of the whole draw."""
+    """The index of the launch's first number in the whole draw."""
     size: int
     threads: int
     counter: int
-    """Philox calls that each thread has made before."""
+    """The Philox calls that each thread has made before this launch."""
 
 
 class Grid(NamedTuple):
@@ -44,7 +44,8 @@ class Grid(NamedTuple):
     def calls(self, size: int) -> int:
         """How far a whole draw moves the counter.
 
-        A draw past 32-bit indexing is halved until it fits, but first takes its own calls too.
+        torch halves a draw until it fits 32-bit indexing, but first advances the counter for the
+        unsplit draw too.
         """
         return self._calls_of_pieces(size) + (
             0 if self._fits(size) else self._calls_of_launch(size)

@@ -24,7 +24,7 @@ from tensorwell_schemas.ops import Draw
 from tensorwell_schemas.patches import Patch
 
 TILE = 256
-"""Philox blocks for each program."""
+"""The Philox blocks that each Triton program makes."""
 OPTIONS = {"enable_fp_fusion": False, "num_warps": 4}
 _MOST_ELEMENTS = 2**28  # The kernel counts positions in its output in 32 bits.
 _FLOATS = DType.FLOAT64, DType.FLOAT32, DType.FLOAT16, DType.BFLOAT16
@@ -42,7 +42,7 @@ class Variant(NamedTuple):
 
 
 def variant_of(spec: Draw, rule: Rule) -> Variant | None:
-    """None for a draw that is left to torch operations."""
+    """The kernel variant for a draw, or None if the draw is left to torch operations."""
     dtype, per_block = spec.resolved_dtype, 4 // words_of(rule)
     if dtype.is_quantized:
         return None
@@ -60,7 +60,7 @@ def variant_of(spec: Draw, rule: Rule) -> Variant | None:
 
 
 def source(spec: Draw, rule: Rule, key: Key, device: torch.device) -> Source:
-    """For a draw that has a variant."""
+    """A source that launches the Triton kernel. The draw must have a variant."""
     from tensorwell_app.engine.generators.portable.triton_kernel import draw
 
     variant, dtype = variant_of(spec, rule), spec.resolved_dtype
@@ -71,7 +71,7 @@ def source(spec: Draw, rule: Rule, key: Key, device: torch.device) -> Source:
 
     def fill(patch: Patch, out: Tensor) -> None:
         first, rows, run, stride = patch.scaled(dtype.components)
-        # The furthest into a block that any row starts decides how many blocks a row needs.
+        # The row that starts furthest into a Philox block decides how many blocks each row needs.
         alike = rows == 1 or stride % variant.per_block == 0
         furthest = first % variant.per_block if alike else variant.per_block - 1
         blocks = -(-(furthest + run) // variant.per_block)

@@ -107,11 +107,11 @@ class _Normal64(NamedTuple):
 
 
 class _NarrowIntegers(NamedTuple):
-    """At most 2^32 choices, from two words."""
+    """Integers from at most 2^32 choices, each made from two words."""
 
     low: uint64
     greatest: uint32
-    """One less than the choices, so that it fits the widening vector multiply."""
+    """The number of choices minus one, which fits the widening vector multiply."""
 
     def convert(self, words: Any, out: Any) -> None:
         numbers, greatest = out.view(uint64), uint64(self.greatest)
@@ -124,7 +124,7 @@ class _NarrowIntegers(NamedTuple):
 class _WideIntegers(NamedTuple):
     low: uint64
     choices: uint64
-    """0 stands for 2^64."""
+    """The number of choices, where 0 stands for 2^64."""
 
     def convert(self, words: Any, out: Any) -> None:
         numbers, choices = out.view(uint64), self.choices
@@ -162,7 +162,7 @@ def _words_of_rows(words: Any, first: Any, rows: Any, patch: Any, each: Any, key
     """The words of several short rows. Philox vectorises across the rows, a column at a time."""
     run, stride = int64(patch[2]) * each, patch[3]
     shift, in_block = uint64(2 - each // 2), uint64(4 // each - 1)
-    # The furthest into a block that any row starts decides how many blocks a row needs.
+    # The row that starts furthest into a Philox block decides how many blocks each row needs.
     furthest = int64(first & in_block if stride & in_block == 0 else in_block) * each
     blocks = (furthest + run + 3) // 4
     made = np.empty(4 * blocks * rows, uint32)
@@ -182,7 +182,10 @@ def _words_of_rows(words: Any, first: Any, rows: Any, patch: Any, each: Any, key
 def _draw(
     out: Any, patch: Any, key: Any, distribution: Any, each: int, width: int, storage: Any
 ) -> None:
-    """Each number takes `each` words, and is `width` bytes before it is narrowed."""
+    """Fill the bytes `out` with a patch of numbers.
+
+    Each number takes `each` words, and is `width` bytes before it is narrowed.
+    """
     rows, run, per_tile = int(int64(patch[1])), int(int64(patch[2])), _TILE // each
     words, scratch = np.empty(_TILE + 4, uint32), np.empty(per_tile * width, uint8)
     row = column = done = 0
@@ -215,7 +218,7 @@ def _feistel_round(target: Any, source: Any, key: Any, bits: Any) -> None:
 
 @helper
 def _permute(values: Any, keys: Any, rule: Any) -> None:
-    """Put each index through the network until it is below n."""
+    """Put each index through the Feistel network until it is below n (cycle walking)."""
     n, left_bits, right_bits = uint64(rule.n), uint64(rule.left_bits), uint64(rule.right_bits)
     walking = len(values)
     lefts, rights, places = np.empty(walking, uint32), np.empty(walking, uint32), np.arange(walking)

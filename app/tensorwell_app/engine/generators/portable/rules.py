@@ -134,7 +134,7 @@ def exact_knots() -> list[float]:
 
 @cache
 def normal_table() -> NDArray[np.float32]:
-    """Rows of a knot and the rise to the next.
+    """The normal table: each row holds a knot and the rise to the next knot.
 
     No knot is near enough to a float32 tie for a libm's last digits to matter; a test checks that.
     """

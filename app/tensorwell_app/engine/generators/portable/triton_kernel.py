@@ -85,7 +85,7 @@ def _normal(word: tl.tensor, table: tl.tensor, std: tl.tensor, mean: tl.tensor) 
 def _wide_integers(
     upper: tl.tensor, lower: tl.tensor, low: tl.tensor, choices: tl.tensor
 ) -> tl.tensor:
-    """0 choices stands for 2^64."""
+    """Integers from more than 2^32 choices, where 0 choices stands for 2^64."""
     choices = tl.zeros_like(upper) + choices
     below = tl.umulhi(lower, choices)
     carry = (upper * choices + below < below).to(tl.uint64)
@@ -109,7 +109,7 @@ def _float_bits(x: tl.tensor, stored_as: tl.constexpr) -> tl.tensor:
 _ARGUMENTS = ["out", "table", "seed", "stream", "first", "rows", "run", "stride", "blocks"]
 
 
-# Unspecialised, so that the code which the probes ran is the code which serves every request.
+# No argument is specialised, so every request runs the same compiled code that the probes checked.
 @_jit(do_not_specialize=[*_ARGUMENTS, "a", "b", "c", "d"])  # type: ignore[untyped-decorator]
 def draw(
     out: tl.tensor,

@@ -18,11 +18,18 @@ _FEW_PARTS = 8
 _BAND_BYTES = 16 * 2**20
 _BANDS = 64
 MOST_PASSES = 2 * _BANDS
-"""Any two neighbouring bands are more than one band may be, so a draw has at most this many."""
+"""The most bands that a draw can have, and so the most passes over its words.
+
+A band may be at least 1/`_BANDS` of a row wide, and any two neighbours together exceed that limit,
+or they would have been joined.
+"""
 
 
 def bands_of(spans: Sequence[Span], width: int) -> list[Patch]:
-    """For one spec's spans, whose elements are `width` bytes. None, unless they save time."""
+    """Group one spec's column parts into bands, or give none if bands would save no time.
+
+    `width` is the bytes of an element.
+    """
     whole = [s.part.patch for s in interruptible(spans) if s.size == s.part.patch.size]
     if len(whole) <= _FEW_PARTS or whole[0].rows == 1:
         return []

@@ -12,12 +12,12 @@ from tensorwell_schemas.ops import Draw, Randperm
 from tensorwell_schemas.patches import Patch
 
 JUMP_BYTES = 2**20
-"""torch draws about this much in the time of one jump, and no gap costs more than a jump."""
+"""The cost of a jump, as the bytes that torch draws in that time. No gap costs more."""
 _PERMUTATION_BYTES = 8
 
 
 class CostMeter:
-    """Adds up a reader's specs, given in the file's order."""
+    """Adds up the cost of a reader's specs, which must be given in the file's order."""
 
     def __init__(self) -> None:
         self._shared_position = 0
@@ -47,8 +47,8 @@ class CostMeter:
             patches = _patches(spans, bands)
             self._held = max([self._held, *(band.size * width for band in bands)])
         if not is_shard:
-            # The file's own order can need several passes over words that it does send. A whole
-            # download must never be refused for those.
+            # Sending a split draw in the file's order can take several passes over its words. A
+            # whole download must never be refused for those passes.
             self._allowed += MOST_PASSES * read * width
 
         words_each = layout.words_each * layout.numbers // spec.numel
@@ -71,7 +71,7 @@ class CostMeter:
 
 
 def _patches(spans: Sequence[Span], bands: list[Patch]) -> Iterator[Patch]:
-    """What is really drawn for these spans."""
+    """The patches that are drawn for these spans. A span in a band draws the whole band."""
     latest = None
     for span in interruptible(spans):
         band = band_holding(bands, span.part.patch)

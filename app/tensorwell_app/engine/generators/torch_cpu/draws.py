@@ -24,7 +24,7 @@ from tensorwell_schemas.patches import Patch
 
 _NUMBERS_PER_CALL = 2**18
 # torch draws through a gap of up to this many numbers, which is quicker than a call for each row.
-_TORCH_DRAWS_THROUGH = 2**13
+_LONGEST_GAP_DRAWN = 2**13
 
 Groups = Callable[[int, Patch, Tensor], None]
 """Fills bytes with a patch of the numbers that whole groups give, from a given word on."""
@@ -70,7 +70,7 @@ def draw_source(draw: Located, token: CancelToken, use_kernel: bool) -> Source:
 
 
 def first_draw(spec: Draw, layout: Layout, seed: int) -> Source:
-    """For a small draw at the start of its stream, which is quickest as one plain torch call."""
+    """The source of a small draw at the start of its stream, where one torch call is quickest."""
     dtype, draw = torch_call(spec)
 
     def fill(patch: Patch, out: Tensor) -> None:
@@ -86,9 +86,12 @@ def first_draw(spec: Draw, layout: Layout, seed: int) -> Source:
 
 
 def _numbers_per_step(patch: Patch, layout: Layout, use_kernel: bool) -> int:
-    """As many rows as can be passed through quickly. From one step to the next may be a jump."""
+    """The numbers in one step: as many rows as are quick to draw through, gaps included.
+
+    The stream may jump between steps.
+    """
     reach = LONGEST_STEP // layout.words_each if use_kernel else _NUMBERS_PER_CALL
-    far_apart = not use_kernel and patch.stride - patch.run > _TORCH_DRAWS_THROUGH
+    far_apart = not use_kernel and patch.stride - patch.run > _LONGEST_GAP_DRAWN
     rows = 1 if far_apart else max(reach // patch.stride, 1)
     return min(rows * patch.run, reach)
 
@@ -138,7 +141,7 @@ def _redraw_tail(groups: Groups, word: int, layout: Layout, patch: Patch, out: T
 
 def _in_pairs(draw: Located, call: TorchCall) -> Tensor:
     (word, spare_pair), stream = draw.start, draw.stream
-    # One longer at the front, so that the spare number can be drawn again with its whole pair.
+    # The extra place at the front lets the spare number be drawn again with its whole pair.
     numbers = torch.empty(1 + draw.layout.numbers, dtype=TORCH[call.dtype])
     if spare_pair is not None:
         draw_at(stream, range(spare_pair, spare_pair + PAIR_WORDS), call, numbers[:2])
@@ -164,7 +167,7 @@ class _Permutation:
     def __init__(self, draw: Located, token: CancelToken) -> None:
         self._draw, self._token = draw, token
         n = draw.layout.numbers
-        # Half the bytes of int64 is half the cache misses, and those are most of the time.
+        # int32 has half the cache misses of int64, and cache misses take most of the time.
         self._dtype = DType.INT32 if n <= 2**31 else DType.INT64
         self._values = np.empty(n, self._dtype.value)
         self._is_inside_out = draw.layout.words_each == 2

@@ -78,7 +78,7 @@ class Normal32(NamedTuple):
             copy_eight(both, i, words, 2 * i)
             copy_eight(both, pairs + i, words, 2 * i + 8)
         first, second = both[:pairs], both[pairs:]
-        # These loops are short on purpose: the CPU then overlaps several turns of each.
+        # These loops are short on purpose: the CPU then overlaps several iterations of each.
         for i in range(2 * pairs):
             both[i] = _unit(float32(both[i]).view(uint32))
         for i in range(pairs):
@@ -149,9 +149,9 @@ Distribution = Uniform32 | Uniform64 | Normal32 | Integers32 | Integers64 | Chan
 
 class Grouping(NamedTuple):
     numbers: int
-    """How many are made together."""
+    """The numbers that are made together, as one group."""
     words: int
-    """How many such a group takes."""
+    """The words that one group takes."""
     width: int
     """The bytes of each number, before any narrowing."""
 

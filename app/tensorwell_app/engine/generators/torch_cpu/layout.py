@@ -21,13 +21,13 @@ LONG_PERMUTATION = (2**32 - 1) // 20
 
 class Layout(NamedTuple):
     numbers: int
-    """How many are drawn. A complex element is two."""
+    """The count of numbers drawn. A complex element is two."""
     words_each: int
     total_words: int
     group: int = 1
     """How many numbers are made together."""
     tail: int | None = None
-    """`normal_` draws the last 16 numbers again if they end in mid-group, from this word on."""
+    """The word from which `normal_` redraws the last 16 numbers, if they end in mid-group."""
     in_pairs: bool = False
     """`normal_` of fewer than 16 makes pairs, and keeps a spare number for the next such draw."""
 

@@ -41,7 +41,7 @@ POWERS = np.array([
 # fmt: on
 DEGREE = 19937
 _LIMBS = 312  # A polynomial is this many 64-bit limbs, a little more than the degree needs.
-_FOLDED_LIMBS = 8  # So few that folding them down by p never lands on themselves.
+_FOLDED_LIMBS = 8  # Limbs reduced modulo p at once: few enough that the result lands below them.
 
 
 class State(NamedTuple):
@@ -152,7 +152,8 @@ def _square(out: Any, polynomial: Any, times_x: int) -> None:
 @lru_cache(maxsize=64)
 def _jump_polynomial(count: int) -> NDArray[uint64]:
     """x^count modulo p."""
-    squarings = max(count.bit_length() - 14, 0)  # x to the top 14 bits is below the degree.
+    # The top 14 bits of `count` give a power of x below p's degree, which needs no reducing.
+    squarings = max(count.bit_length() - 14, 0)
     polynomial, (limb, bit) = np.zeros(_LIMBS, uint64), divmod(count >> squarings, 64)
     polynomial[limb] = 1 << bit
     for place in reversed(range(squarings)):
@@ -161,7 +162,7 @@ def _jump_polynomial(count: int) -> NDArray[uint64]:
 
 
 @Kernel
-def _apply(out: Any, state: Any, polynomial: Any) -> None:
+def _apply_polynomial(out: Any, state: Any, polynomial: Any) -> None:
     words = np.empty(STATE_WORDS + 64 * _LIMBS, uint32)
     copy(words[:STATE_WORDS], state)
     extend(words)
@@ -177,13 +178,19 @@ def step(state: State, count: int) -> State:
 
 
 def jump(state: State, count: int) -> State:
-    """Only the top bit of the result's first word is right, and only that bit is ever used."""
-    _apply(words := np.zeros(STATE_WORDS, uint32), state.words, _jump_polynomial(count))
+    """The state `count` words later.
+
+    Only the top bit of its first word is right, but no other bit of that word is ever used.
+    """
+    _apply_polynomial(words := np.zeros(STATE_WORDS, uint32), state.words, _jump_polynomial(count))
     return State(state.first + count, words)
 
 
 class Stream:
-    """One seed's words. It keeps its latest states, so reading on is free. Threads may share it."""
+    """One seed's words, for any number of threads.
+
+    Recent states are kept, so a read that continues an earlier one needs no step or jump.
+    """
 
     def __init__(self, seeded: State) -> None:
         self._seeded = seeded

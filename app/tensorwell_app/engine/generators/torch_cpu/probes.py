@@ -35,11 +35,11 @@ from tensorwell_schemas.request import TensorRequest
 
 class Probe(NamedTuple):
     digest: str
-    """Of the samples as torch 2.16.0 draws them on x86-64 with AVX2. Never change one."""
+    """The digest of the samples from torch 2.16.0 on x86-64 with AVX2. Never change one."""
     samples: list[dict[str, Any]]
     has_kernel: bool = True
     also: str | None = None
-    """A kind that must agree too, because a narrow dtype rounds most differences away."""
+    """A wider dtype's probe that must agree too, since a narrow dtype rounds differences away."""
 
 
 _SIZE = 2**13 + 5
@@ -108,7 +108,7 @@ def draws_reference_stream(spec: Draw) -> bool:
 
 
 def has_kernel(spec: Draw) -> bool:
-    """The first call for a kind loads or compiles its kernel."""
+    """Whether our kernel makes this draw. The first call for a kind loads or compiles it."""
     return _kernel_agrees(kind_of(spec))
 
 
@@ -206,7 +206,7 @@ def _edge_stream() -> Stream:
 
 @cache
 def _edge_state() -> State:
-    """A state whose next words are the ones on which rounding and branches turn."""
+    """A state whose next words are the edge cases of the kernels' rounding and branches."""
     eighths = [(k << 21) + nudge for k in range(1, 8) for nudge in (-1, 0, 1)]
     root_half = [0x4AFB0C, 0x4AFB0D, 0x4AFB0E]  # 1 minus these, over 2^24, is about sqrt(1/2).
     edges = np.array([0, 1, 2**24 - 2, 2**32 - 1, *eighths, *root_half], np.uint32)

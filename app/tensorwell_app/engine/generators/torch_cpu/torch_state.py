@@ -33,7 +33,8 @@ def generator_at(stream: Stream, position: int) -> Generator:
     generator = Generator()
     generator.set_state(torch.from_numpy(saved))
     if gap := position - state.first - used:
-        torch.empty(gap, dtype=torch.int32).random_(generator=generator)  # One word for each.
+        # Each element takes one word.
+        torch.empty(gap, dtype=torch.int32).random_(generator=generator)
     return generator
 
 
