@@ -35,10 +35,10 @@ class MalformedFile(ValueError):
 
 @dataclass(frozen=True)
 class Contents:
-    """What a file holds, with carriers undone."""
+    """What a file holds. Each tensor has its true dtype and shape, not its carrier's."""
 
     entries: list[Entry]
-    """In the order of the data."""
+    """The tensors, in the order of their data."""
     metadata: dict[str, str]
     data_start: int
 
@@ -58,7 +58,7 @@ def read_contents(read: Callable[[int, int], bytes], size: int) -> Contents:
     entries = []
     for name, fields in tensors.items():
         try:
-            entries.append(_uncarried(_entry(text(name), fields), carried.get(name)))
+            entries.append(_with_true_dtype(_entry(text(name), fields), carried.get(name)))
         except ValueError as error:
             raise MalformedFile(f"tensor {shown(name)}: {error}") from None
     entries.sort(key=lambda entry: (entry.offset, entry.length))
@@ -85,12 +85,12 @@ def _is_text(value: object) -> bool:
     return True
 
 
-class _Repeating(dict[str, Any]):
-    """An object that gave a key twice. Only metadata may, and its last value then stands."""
+class _RepeatedKeys(dict[str, Any]):
+    """A JSON object with a repeated key. Only the metadata may be one; the last value wins."""
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    return fields if len(fields := dict(pairs)) == len(pairs) else _Repeating(fields)
+    return fields if len(fields := dict(pairs)) == len(pairs) else _RepeatedKeys(fields)
 
 
 def _json_object(data: bytes, what: str) -> dict[str, Any]:
@@ -100,8 +100,8 @@ def _json_object(data: bytes, what: str) -> dict[str, Any]:
         raise MalformedFile(f"{what} is not valid JSON: {error}") from None
     if not isinstance(value, dict):
         raise MalformedFile(f"{what} is not a JSON object")
-    if isinstance(value, _Repeating) or any(
-        isinstance(inner, _Repeating) and key != "__metadata__" for key, inner in value.items()
+    if isinstance(value, _RepeatedKeys) or any(
+        isinstance(inner, _RepeatedKeys) and key != "__metadata__" for key, inner in value.items()
     ):
         raise MalformedFile(f"a name appears twice in {what}")
     return value
@@ -136,7 +136,7 @@ def _entry(name: str, fields: object) -> Entry:
     return entry
 
 
-def _uncarried(entry: Entry, note: object) -> Entry:
+def _with_true_dtype(entry: Entry, note: object) -> Entry:
     if note is None:
         return entry
     if not isinstance(note, dict):

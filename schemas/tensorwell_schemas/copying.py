@@ -12,7 +12,7 @@ from tensorwell_schemas.ops.copies import Copy
 from tensorwell_schemas.spec import Spec
 
 MOST_CHANGES = 8
-"""Copies in one chain that may cast or overwrite."""
+"""The most copies in one chain that may cast or overwrite."""
 
 Chain = tuple[int, ...]
 """How a copy is made: a spec that is no copy, and then each copy that casts or overwrites it."""
@@ -27,7 +27,7 @@ def link_copies(specs: Sequence[Spec]) -> dict[int, Chain]:
 
     @cache
     def sizes(chain: Chain) -> list[float]:
-        """The greatest finite size of an element at the chain's end, and infinity if it has one."""
+        """The greatest finite magnitude at the chain's end, and infinity if an element is one."""
         spec = specs[chain[-1]]
         own = sizes(chain[:-1]) if len(chain) > 1 else spec.extremes()
         values = *own, *(each.fill_value for each in spec.overwrite or ())

@@ -12,7 +12,7 @@ from tensorwell_schemas.numbers import integer
 from tensorwell_schemas.ops import Draw
 
 _NAMES = ["default", "cuda_if_available", "cpu", "cuda"]
-# Parsed here because torch keeps the index in a byte, and reads cuda:256 as cuda:0.
+# Indices are parsed here because torch keeps one in a byte, and reads cuda:256 as cuda:0.
 _INDEXED = re.compile(r"(?:cuda:)?([0-9]{1,20})")
 
 
@@ -39,12 +39,13 @@ class Host:
     """The machine that a plan is for."""
 
     devices: Mapping[str, str]
-    """From `cpu` and each `cuda:N` to all that torch's random stream depends on there."""
+    """For `cpu` and each `cuda:N`, a text naming all that torch's random stream depends on there.
+    """
     default: str = "cuda_if_available"
     is_reference: Callable[[Draw], bool] = lambda spec: False
     """Whether this machine's CPU draws a spec as the reference stream does; see `etags`."""
     unusable: Mapping[str, str] = field(default_factory=dict)
-    """From each GPU that is present, but failed its check, to the reason."""
+    """For each GPU that is present but failed its check, the reason."""
 
     def resolve(self, device: str) -> str:
         if device == "default":

@@ -217,20 +217,21 @@ class DType(StrEnum):
         return (*shape, 2) if self.is_carried and self.is_complex else shape
 
     def length_of(self, shape: tuple[int, ...]) -> int:
-        """In bytes."""
+        """The bytes that a tensor of this shape takes."""
         return math.prod(shape) * self.byte_length
 
 
 class ForeignDType(StrEnum):
-    """What a file may hold but torch cannot, so no request can either. The names are ml_dtypes'.
+    """A dtype that a file may hold but torch cannot, so no request can ask for it.
 
-    Its shapes count single values, which are packed with no gaps, lowest bits first.
+    The names are those of ml_dtypes. Shapes count single values, which are packed with no gaps,
+    lowest bits first.
     """
 
     tag: str
     bits: int
     byte_length: int
-    """Of the shortest run of values that fills whole bytes."""
+    """The bytes of the shortest run of values that fills whole bytes."""
     is_carried: bool
     is_complex: bool
     is_quantized: bool
@@ -243,7 +244,7 @@ class ForeignDType(StrEnum):
         return member
 
     FLOAT4_E2M1FN = "float4_e2m1fn", "F4", 4
-    """With an odd last dimension, which torch's pairs cannot make."""
+    """An F4 tensor whose last dimension is odd, which torch's pairs cannot make."""
     FLOAT6_E2M3FN = "float6_e2m3fn", "F6_E2M3", 6
     FLOAT6_E3M2FN = "float6_e3m2fn", "F6_E3M2", 6
 
@@ -251,7 +252,7 @@ class ForeignDType(StrEnum):
         return shape
 
     def length_of(self, shape: tuple[int, ...]) -> int:
-        """In bytes."""
+        """The bytes that a tensor of this shape takes."""
         length, spare = divmod(math.prod(shape) * self.bits, 8)
         if spare:
             raise ValueError(f"its {self.bits}-bit values do not fill a whole number of bytes")

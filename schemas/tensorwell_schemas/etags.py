@@ -7,7 +7,7 @@ from tensorwell_schemas.interruption import cancel_point, interruptible
 from tensorwell_schemas.request import TensorRequest
 
 REVISION = 1
-"""That of every op whose bytes have never been corrected; see `Spec.revision`."""
+"""The revision of every op whose bytes have never been corrected; see `Spec.revision`."""
 REFERENCE_STREAM = "torch 2.16.0+cu132, x86_64 AVX2"
 """The name of the numbers that this build draws on the CPU, whichever torch draws them."""
 
@@ -21,7 +21,7 @@ _REFERENCE_PLATFORMS = [
 
 
 def etag_of(request: TensorRequest, host: Host) -> str:
-    """For a resolved request."""
+    """The ETag of a resolved request."""
     if not request.uses_torch_generator:
         return _hashed(request, [""])[0]
     platform = REFERENCE_STREAM if _is_reference(request, host) else host.devices[request.device]

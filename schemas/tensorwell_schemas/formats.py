@@ -31,7 +31,10 @@ class FloatFormat:
     bias: int
     max: float
     nan_bits: int
-    """The one NaN that is written, as torch's varies with the CPU. Too wide if there is none."""
+    """The bits of the one NaN that is written, since torch's NaN varies with the CPU.
+
+    In a format with no NaN, they are too wide to match any value.
+    """
     has_infinity: bool = True
     has_sign: bool = True
     """False where every value is a positive power of two, so there is no zero either."""

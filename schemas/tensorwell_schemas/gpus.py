@@ -22,13 +22,13 @@ GPUS = {
     "rtx-4090": "128x1536",
     "rtx-5090": "170x1536",
 }
-"""Multiprocessors x threads on each. docs/cuda-stream.md gives the sources."""
+"""Each card's multiprocessors x threads on each. docs/cuda-stream.md gives the sources."""
 
 _NUMBERS = re.compile(r"([0-9]{1,4}) *[x\N{MULTIPLICATION SIGN}] *([0-9]{1,4})")
 
 
 def parse_gpu(value: object) -> str:
-    """The numbers for a card's name, or the numbers themselves in their one spelling."""
+    """A card's name or numbers, as the canonical "<multiprocessors>x<threads>"."""
     word = text(value).strip().lower()
     if numbers := _NUMBERS.fullmatch(word):
         multiprocessors, threads = map(int, numbers.groups())
@@ -47,7 +47,7 @@ def parse_gpu(value: object) -> str:
 
 
 def threads_of(gpu: str) -> int:
-    """For a parsed `gpu`."""
+    """The threads that a card runs at once, from the result of `parse_gpu`."""
     return math.prod(map(int, gpu.split("x")))
 
 

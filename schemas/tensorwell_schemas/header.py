@@ -1,4 +1,7 @@
-"""Writing a safetensors header. The reference writer needs all the data, and shuffles metadata."""
+"""Writing a safetensors header.
+
+The reference writer is not used because it needs all the data, and shuffles the metadata.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,10 +27,10 @@ class Entry(NamedTuple):
 
     name: str
     dtype: DType | ForeignDType
-    """Foreign only in a file that was made elsewhere."""
+    """A `ForeignDType` occurs only in a file that was made elsewhere."""
     shape: tuple[int, ...]
     offset: int
-    """From the start of the data."""
+    """The first byte, counted from the start of the file's data."""
     scale: float | None = None
     zero_point: int | None = None
 
@@ -49,7 +52,7 @@ def _members(entries: Iterable[Entry]) -> Iterator[str]:
 
 
 def entries_length(entries: Iterable[Entry]) -> int:
-    """The bytes that these take in a header, found without holding them all."""
+    """The bytes that the entries take in a header, counted without building it."""
     return sum(len(member.encode()) for member in _members(entries))
 
 

@@ -31,7 +31,10 @@ def cancel_point() -> None:
 
 
 def interruptible(items: Iterable[T]) -> Iterable[T]:
-    """For a loop whose steps are too quick to have a cancel point each. It reads ahead."""
+    """`items` with a cancel point between batches, for a loop of quick steps.
+
+    It reads one batch ahead.
+    """
     return chain.from_iterable(_batches(iter(items))) if _check.get() else items
 
 

@@ -18,8 +18,8 @@ class Limits:
     max_replay_bytes: int = 8 * 2**30
 
 
-# For work that no other caller shares. The header's limit bounds the count of tensors, and a
-# pebibyte is beyond any model, so that it stops only a mistyped shape.
+# These limits are for work that no other caller shares. The header's limit bounds the count of
+# tensors. A pebibyte is beyond any model, so that limit stops only a mistyped shape.
 OFFLINE = Limits(max_body_bytes=2**62, max_tensors=2**62, max_generated_bytes=2**50)
 
 

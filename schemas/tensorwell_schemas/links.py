@@ -11,7 +11,8 @@ from tensorwell_schemas.plan import ResolvedPlan
 
 MAX_URL = 7500  # Proxies commonly refuse a request line past 8 KiB.
 _STEP = 2**16
-# Release 0.1 put a dot before the ETag. A slash leaves a last part short enough for a file's name.
+# Links from release 0.1 have a dot before the ETag. Newer ones have a slash, which keeps the last
+# part of the path short enough for a file's name.
 _TOKEN = re.compile(r"v1\.([A-Za-z0-9_-]+)[/.]([0-9a-f]{32})")
 _DAMAGED = "this link is cut short or damaged; POST /v1/plan gives a whole one"
 
@@ -24,7 +25,7 @@ def url_of(plan: ResolvedPlan) -> str | None:
     text, deflater, deflated = request.to_json(), zlib.compressobj(), b""
     for at in range(0, len(text), _STEP):
         if len(deflated := deflated + deflater.compress(text[at : at + _STEP])) > MAX_URL:
-            return None  # Without compressing the megabytes that may remain.
+            return None  # Give up early, since megabytes may remain to compress.
     packed = base64.urlsafe_b64encode(deflated + deflater.flush()).rstrip(b"=").decode()
     url = f"/v1/files/v1.{packed}/{plan.etag}.safetensors"
     return url if len(url) <= MAX_URL else None

@@ -25,9 +25,10 @@ Text = Annotated[str, PlainValidator(text), WithJsonSchema({"type": "string"})]
 
 
 def added(default: Any) -> Any:
-    """The default of a field that a released model has gained.
+    """The default of a field that was added to a model after its release.
 
-    At its default it is not written, which keeps the ETags of stored links.
+    The field is not written while it has its default, so ETags stay the same and older clients keep
+    working.
     """
     return Field(default, exclude_if=lambda value: value in (default, []))
 

@@ -15,11 +15,11 @@ from tensorwell_schemas.interruption import cancel_point
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?")
 _SPECIAL = re.compile(r"[+-]?(?:nan|inf|infinity)")
-_LONGEST = 1100  # The exact expansion of any double is shorter.
+_MOST_CHARACTERS = 1100  # The exact expansion of any double is shorter.
 _EXACT = 2**53
 
 
-class _Large(float):
+class _LargeDecimal(float):
     """A decimal past 2^53. It keeps its text, which shows whether the double lost anything."""
 
     text: str
@@ -34,15 +34,15 @@ def decimal(text: str) -> float:
     value = float(text)
     if -_EXACT < value < _EXACT:
         return value
-    large = _Large(value)
+    large = _LargeDecimal(value)
     large.text = text
     return large
 
 
 def _from_text(text: str) -> float:
     word = text.strip().lower()
-    if len(word) > _LONGEST:
-        raise ValueError(f"a number has at most {_LONGEST} characters")
+    if len(word) > _MOST_CHARACTERS:
+        raise ValueError(f"a number has at most {_MOST_CHARACTERS} characters")
     if _INTEGER.fullmatch(word):
         return int(word)
     if _DECIMAL.fullmatch(word):
@@ -58,7 +58,7 @@ def real(value: object) -> float:
     number = _from_text(value) if isinstance(value, str) else value
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise ValueError(f"expected a number, not {shown(value)}")
-    if isinstance(number, int | _Large):
+    if isinstance(number, int | _LargeDecimal):
         if abs(number) > DOUBLE.max:
             raise ValueError('this number overflows a double; for infinity write "inf"')
         return number
@@ -73,7 +73,7 @@ def finite(value: object) -> float:
 
 
 def whole(number: float) -> int:
-    """The integer that a number is exactly."""
+    """The number as an int, or a ValueError unless it is exactly one."""
     if isinstance(number, int):
         return int(number)
     if not number.is_integer():
@@ -117,7 +117,7 @@ def _scalar(value: object) -> complex:
     return complex(real(value["re"]), real(value["im"]))
 
 
-def _written(value: complex) -> str | dict[str, str]:
+def _to_text(value: complex) -> str | dict[str, str]:
     cancel_point()
     if isinstance(value, complex):
         return {"re": repr(value.real), "im": repr(value.imag)}
@@ -125,9 +125,9 @@ def _written(value: complex) -> str | dict[str, str]:
         return repr(int(value))
     # One text for each double, so that an ETag outlives a client's reading and rewriting the JSON.
     shortest = repr(float(value))
-    is_exact = isinstance(value, _Large) and Decimal(value.text) == Decimal(value) != Decimal(
-        shortest
-    )
+    is_exact = isinstance(value, _LargeDecimal) and Decimal(value.text) == Decimal(
+        value
+    ) != Decimal(shortest)
     return f"{int(value.real)}.0" if is_exact else shortest
 
 
@@ -157,7 +157,7 @@ _COMPLEX = {
     "required": ["re", "im"],
     "additionalProperties": False,
 }
-_AS_TEXT = PlainSerializer(_written, when_used="json")
+_AS_TEXT = PlainSerializer(_to_text, when_used="json")
 _WIDE = WithJsonSchema(_or_text({"type": "integer"}))
 
 Index = Annotated[int, PlainValidator(integer), _count_schema()]

@@ -25,9 +25,8 @@ from tensorwell_schemas.request import ONLY_TEMPLATES, TensorRequest, TensorSpec
 
 _SPEC: TypeAdapter[AnyOp] = TypeAdapter(TensorSpec)
 _LOOKAHEAD = 1000
-_OBJECTS_PER_TENSOR = (
-    3  # Its spec, split and quantization. Complex values and ranges are not counted.
-)
+# A tensor's objects are its spec, split and quantization. Complex values and ranges do not count.
+_OBJECTS_PER_TENSOR = 3
 _MESSAGES = {
     "missing": "this field is required",
     "model_type": "expected an object, in { }",
@@ -41,7 +40,7 @@ _MESSAGES = {
 
 
 def parse_request(body: bytes, limits: Limits, *, read_only: bool = False) -> TensorRequest:
-    """See `validate_request` for `read_only`."""
+    """Parse and validate a request's JSON. See `validate_request` for `read_only`."""
     enforce_body(len(body), limits)
     crowded = body.count(b"{") > _OBJECTS_PER_TENSOR * limits.max_tensors
     data = load_json(body, _counting_decoder(limits) if crowded else None)
@@ -66,10 +65,10 @@ def load_json(body: bytes, decoder: json.JSONDecoder | None = None) -> Any:
 
 
 def validate_request(data: object, *, read_only: bool = False) -> TensorRequest:
-    """`read_only` is a promise not to change the result.
+    """Validate parsed JSON as a request, or raise InvalidRequest.
 
-    Specs that differ only in name are then validated and planned once, which is many times quicker
-    for a large model.
+    `read_only` is a promise not to change the result. Specs that differ only in name are then
+    validated and planned once, which is many times quicker for a large model.
     """
     specs = data.get("tensors") if isinstance(data, dict) else None
     if not (isinstance(data, dict) and isinstance(specs, list)):
@@ -88,7 +87,7 @@ def validate_request(data: object, *, read_only: bool = False) -> TensorRequest:
 
 
 def _distinct(specs: list[Any]) -> tuple[list[int], list[int]]:
-    """Where each distinct spec first stands, and for every spec, which of those it is like."""
+    """The index of each distinct spec's first occurrence, and each spec's place in that list."""
     known: dict[object, int] = {}
     firsts: list[int] = []
     choices = []
@@ -108,7 +107,7 @@ def _distinct(specs: list[Any]) -> tuple[list[int], list[int]]:
 def _validated(
     data: object, specs: list[Any], places: Sequence[int], context: object = None
 ) -> TensorRequest:
-    """`data` may hold only some of the request's `specs`: those at `places`."""
+    """Validate `data`, whose tensors are those of the request's `specs` at `places`."""
     try:
         return TensorRequest.model_validate(data, context=context)
     except ValidationError as error:
@@ -153,7 +152,7 @@ _DECODER = json.JSONDecoder(parse_float=decimal, object_pairs_hook=_without_repe
 
 
 def _counting_decoder(limits: Limits) -> json.JSONDecoder:
-    """Stops at the limit, rather than after millions of objects have been built."""
+    """A decoder that stops at the tensor limit, before millions of objects are built."""
     objects = count()
 
     def read(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

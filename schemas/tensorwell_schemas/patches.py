@@ -30,7 +30,7 @@ class Patch(NamedTuple):
         return self.first + (self.rows - 1) * self.stride + self.run - 1
 
     def scaled(self, each: int) -> "Patch":
-        """The same patch, counted in units of which every element has `each`."""
+        """The same patch, counted in smaller units: `each` of them to an element."""
         if each == 1:
             return self
         return Patch(self.first * each, self.rows, self.run * each, self.stride * each)

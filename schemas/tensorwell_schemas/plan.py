@@ -47,12 +47,12 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class ResolvedPlan:
     request: TensorRequest
-    """Resolved: planning it again gives this plan."""
+    """The request with its seed and device resolved. Planning it again gives this plan."""
     asked: TensorRequest
-    """As it was before its seed and device were resolved."""
+    """The request before its seed and device were resolved."""
     header: bytes
     parts: list[Part]
-    """In the order of the file's data."""
+    """The file's tensors, in the order of their data."""
     size: int
     etag: str
     host: Host | None = field(default=None, compare=False)
@@ -90,7 +90,7 @@ class Extent(NamedTuple):
 
     parts: int
     header_bytes: int
-    """At least."""
+    """A lower bound on the header's length."""
 
 
 def measure(request: TensorRequest, limits: Limits) -> Extent:
@@ -150,13 +150,13 @@ def make_plan(request: TensorRequest, host: Host, limits: Limits) -> ResolvedPla
 
 
 def plan_offline(request: TensorRequest, limits: Limits) -> ResolvedPlan:
-    """With no machine to ask: a named device is taken to exist, and the default is the CPU."""
+    """Plan with no machine to ask: a named device is taken to exist, and the default is the CPU."""
     named = "cuda:0" if request.device == "cuda" else request.device
     return make_plan(request, Host({"cpu": "", named: ""}), limits)
 
 
 def plan_measured(request: TensorRequest, host: Host) -> ResolvedPlan:
-    """For a request that `measure` has passed."""
+    """Plan a request that has passed `measure`."""
     resolved = _resolve(request, host)
     parts = list(interruptible(_lay_out(resolved)))
     entries = [part.entry for part in parts]
@@ -197,10 +197,11 @@ def _stored_elements(spec: Spec) -> int:
     return next(cut(spec))[2].size if taken else spec.numel
 
 
-def _rank(spec: Spec) -> int:
-    """Orders the file. Multiples of 8 bytes come first, and the rest follow widest first.
+def _file_order(spec: Spec) -> int:
+    """The sort key of a spec in the file.
 
-    That aligns every tensor with no gaps, and keeps most of them in the generator's order.
+    Tensors whose length is a multiple of 8 bytes come first, and the rest follow, widest dtype
+    first. That aligns every tensor with no gaps, and keeps most of them in the generator's order.
     """
     width = spec.resolved_dtype.byte_length
     return -width if _stored_elements(spec) * width % 8 else -(2**8)
@@ -208,17 +209,18 @@ def _rank(spec: Spec) -> int:
 
 def _lay_out(request: TensorRequest) -> Iterator[Part]:
     distinct = request.distinct.values()
-    ranks = {id(spec): _rank(spec) for spec in interruptible(distinct)}
+    orders = {id(spec): _file_order(spec) for spec in interruptible(distinct)}
     shared = {
         id(s): (s.resolved_dtype, _scaling(s), [] if s.hidden else [*cut(s)])
         for s in interruptible(distinct)
     }
     keys, specs, offset = list(map(id, request.templates)), request.tensors, 0
-    for index in sorted(range(len(keys)), key=[ranks[key] for key in keys].__getitem__):
+    for index in sorted(range(len(keys)), key=[orders[key] for key in keys].__getitem__):
         dtype, (scale, zero_point), cuts = shared[keys[index]]
         for suffix, shape, patch in cuts:
             fields = specs[index].name + suffix, dtype, shape, offset, scale, zero_point
-            # Twice as quick as calling the classes, whose constructors are written in Python.
+            # `tuple.__new__` is twice as quick as the classes' constructors, which are written in
+            # Python.
             yield tuple.__new__(Part, (tuple.__new__(Entry, fields), index, patch))
             offset += patch.rows * patch.run * dtype.byte_length
 

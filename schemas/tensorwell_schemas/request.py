@@ -113,7 +113,7 @@ class TensorRequest(Model):
         return link_copies(self.tensors)
 
     def original_of(self, index: int) -> int:
-        """The spec, itself no copy, whose elements the one at `index` gives."""
+        """The index of the spec that a copy's chain starts from, or `index` if it is no copy."""
         return self.chains[index][0] if index in self.chains else index
 
     def check_together(self) -> None:
@@ -176,7 +176,7 @@ class TensorRequest(Model):
         return self.rng is Rng.TORCH and bool(self.distinct_draws)
 
     def to_json(self, with_device: bool = True) -> bytes:
-        """In the canonical form."""
+        """The request's JSON, in the canonical form that ETags hash."""
         after_name = {id(spec): fields_after_name(spec) for spec in self.distinct.values()}
         pairs = interruptible(zip(self.tensors, self.templates, strict=True))
         specs = ",".join([f'{{"name":{quoted(s.name)},{after_name[id(like)]}' for s, like in pairs])
@@ -192,7 +192,7 @@ class TensorRequest(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_editors_note(cls, data: object) -> object:
+    def _without_schema_key(cls, data: object) -> object:
         if isinstance(data, dict) and "$schema" in data:
             return {key: value for key, value in data.items() if key != "$schema"}
         return data

@@ -33,7 +33,7 @@ def _name(value: object) -> str:
     return name
 
 
-def _low_rank(value: object) -> object:
+def _within_rank_limit(value: object) -> object:
     if isinstance(value, list):
         enforce_rank(len(value))
     return value
@@ -46,7 +46,7 @@ def _positive(value: float) -> float:
 
 
 Name = Annotated[str, PlainValidator(_name), WithJsonSchema({"type": "string", "minLength": 1})]
-Shape = Annotated[list[Count], Field(fail_fast=True), BeforeValidator(_low_rank)]
+Shape = Annotated[list[Count], Field(fail_fast=True), BeforeValidator(_within_rank_limit)]
 AnyDType = Annotated[DType, BeforeValidator(parse_dtype, json_schema_input_type=DType | str)]
 
 

@@ -28,4 +28,4 @@ class Copy(Spec):
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
-        return self  # Its request does that, since it needs the original; see `copying`.
+        return self  # The request resolves a copy, since that needs the original; see `copying`.

@@ -102,7 +102,7 @@ class Bytes(Shaped):
         number = self.dtype.number
         assert isinstance(number, FloatFormat)
         words = memoryview(self.data).cast(_UNSIGNED[number.bits])
-        # Without its sign, a float's bits sort as its size does, with NaN and infinity on top.
+        # With the sign cleared, a float's bits sort by magnitude, with NaN and infinity on top.
         for bits in sorted({word & (1 << number.bits - 1) - 1 for word in words}, reverse=True):
             yield (value := number.value_of(bits))
             if math.isfinite(value):

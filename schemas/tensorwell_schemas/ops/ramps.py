@@ -1,4 +1,4 @@
-"""Evenly spaced values. They are defined here because torch's change with the CPU."""
+"""Evenly spaced values. They are defined here because torch's results vary with the CPU."""
 
 import math
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ class Ramp(Reshapable):
     """An op whose elements lie on a line."""
 
     def line(self) -> Line:
-        """Defined for one element or more."""
+        """The line that the elements lie on. The ramp must have at least one element."""
         raise NotImplementedError
 
     def extremes(self) -> Iterable[complex]:
@@ -69,7 +69,7 @@ class Arange(Ramp):
     """The distance between values."""
 
     @property
-    def _integers(self) -> bool:
+    def _has_integer_arguments(self) -> bool:
         return all(isinstance(number, int) for number in (self.start, self.end, self.step))
 
     @property
@@ -79,14 +79,14 @@ class Arange(Ramp):
         if self.end != self.start and (self.end > self.start) != (self.step > 0):
             detail = f"a step of {shown(self.step)} leads away from end; change its sign"
             raise FieldError(detail, "step")
-        if self._integers:
+        if self._has_integer_arguments:
             return int(-((self.start - self.end) // self.step))
         steps = _distance(self.start, self.end) / self.step
         return math.ceil(min(max(steps, 0), DOUBLE.max))
 
     def line(self) -> Line:
         steps = self.length - 1
-        if not (self._integers or self.resolved_dtype.is_integral):
+        if not (self._has_integer_arguments or self.resolved_dtype.is_integral):
             return Line(float(self.start), float(self.step), steps * float(self.step) + self.start)
         start = self._whole(self.start, "start")
         step = self._whole(self.step, "step") if steps else 0
@@ -140,12 +140,12 @@ class Logspace(Ramp):
         return self.steps
 
     def line(self) -> Line:
-        """Of the exponents."""
+        """The line of the exponents."""
         gaps, last = (self.steps - 1, self.end) if self.steps > 1 else (1, self.start)
         return Line(float(self.start), _distance(self.start, last) / gaps, float(last))
 
     def extremes(self) -> Iterable[complex]:
-        # With a margin, since the engine's last digits may differ from those of `math`.
+        # The margin allows for the engine's last digits differing from those of `math`.
         powers = [x * math.log2(self.base) + 1e-12 for x in self.line()[::2]] if self.steps else []
         return [2**power if power < 1024 else math.inf for power in powers]
 
