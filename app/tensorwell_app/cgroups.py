@@ -14,7 +14,7 @@ def host_memory(root: Path = Path("/")) -> int:
 
 
 def host_cores(root: Path = Path("/")) -> int:
-    """A quota of CPU time counts as the cores that it takes to use it."""
+    """The cores that this process may use. A CPU quota counts as the cores needed to use it up."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = _limits(root, "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
     return min([allowed or 1, *(math.ceil(quota / period) for quota, period in quotas)])

@@ -5,7 +5,10 @@ import platform
 
 
 def tune_allocator() -> None:
-    """Left alone, glibc keeps each thread's freed tensors, and a busy server's memory creeps up."""
+    """Make glibc give back freed memory.
+
+    By default it keeps each thread's freed tensors, and a busy server's memory creeps up.
+    """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
         mallopt = ctypes.CDLL(None).mallopt

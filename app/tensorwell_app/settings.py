@@ -79,7 +79,7 @@ class Settings(BaseSettings):
 
     @property
     def accepted_keys(self) -> list[str]:
-        """A space separates keys too, as it did in release 0.1."""
+        """Each word of each key. A space separates keys too, for settings from release 0.1."""
         return [word for key in self.api_keys for word in key.get_secret_value().split()]
 
     def warnings(self) -> list[str]:
@@ -96,7 +96,7 @@ class Settings(BaseSettings):
 
     @property
     def offline_limits(self) -> Limits:
-        """Without a server there is nobody to protect, so its limits hold only if they were set."""
+        """The limits with no server to protect: `OFFLINE`'s, except for those that were set."""
         given = self.model_fields_set & {limit.name for limit in fields(Limits)}
         return replace(OFFLINE, **{name: getattr(self, name) for name in given})
 

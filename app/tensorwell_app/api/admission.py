@@ -27,7 +27,7 @@ class Lease:
     def __init__(self, watch_caller: Callable[[], None]) -> None:
         self.token = CancelToken()
         self.watch_caller = watch_caller
-        """Have the request cancelled if its caller leaves. Its body must have been read."""
+        """Starts to cancel the request if its caller leaves. Call it after the body is read."""
         self._held: dict[Budget, int] = {}
 
     def take(self, budget: Budget, amount: int) -> None:
@@ -46,7 +46,7 @@ class Lease:
 
     @contextmanager
     def briefly(self, budget: Budget) -> Iterator[None]:
-        """What is taken from this budget inside is given back at the end."""
+        """Give back, when the block ends, whatever the block took from this budget."""
         before = self.held(budget)
         try:
             yield

@@ -41,7 +41,8 @@ def described_app() -> FastAPI:
         title="Tensorwell",
         version=__version__,
         description="Describe tensors in JSON, and get them from PyTorch as one safetensors file.",
-        # Listed here, because FastAPI matches the path of an included router's route twice.
+        # The routes are listed here because FastAPI matches the path of an included router's route
+        # twice.
         routes=[
             route for part in (tensors, reference, probes, hub) for route in part.router.routes
         ],
@@ -59,7 +60,7 @@ def described_app() -> FastAPI:
 
 
 def _with_head(routes: list[BaseRoute]) -> Iterator[BaseRoute]:
-    """FastAPI does not answer HEAD where it answers GET, as HTTP asks and uptime checks expect."""
+    """Add a HEAD route for each GET. HTTP and uptime checks expect one, and FastAPI adds none."""
     for route in routes:
         yield route
         if isinstance(route, APIRoute) and route.methods == {"GET"}:

@@ -37,9 +37,10 @@ class _Server(uvicorn.Server):
         deadline = time.monotonic() + settings.grace_seconds
         await self._wait_while(lambda: service.streams.used > 0, deadline)
         closing = asyncio.create_task(super().shutdown(sockets))
-        await asyncio.sleep(0)  # It stops listening before it first waits.
+        await asyncio.sleep(0)  # `super().shutdown` stops listening before it first waits.
         await self._wait_while(lambda: not closing.done(), deadline)
-        # To each request that is left, this is its caller leaving, so its work stops.
+        # An aborted connection looks like a caller who left, so each remaining request stops its
+        # work.
         for connection in list(self.server_state.connections):
             connection.transport.abort()
         await asyncio.gather(closing, *self.server_state.tasks)

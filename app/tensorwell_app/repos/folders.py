@@ -1,4 +1,4 @@
-"""Finding a repository's files without leaving the served folder. All of this blocks."""
+"""Finding a repository's files without leaving the served folder. Every call here blocks."""
 
 import errno
 import os
@@ -13,7 +13,7 @@ from tensorwell_schemas.interruption import cancel_point
 from tensorwell_schemas.limits import enforce
 
 MAX_ENTRIES = 10_000
-"""Files and folders in one repository. A few links between folders can multiply to millions."""
+"""The most entries in a repository. A few links between folders can multiply to millions."""
 
 _REPO_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 # A dot file, or a name that a URL cannot carry: one with a control character, or not in UTF-8.
@@ -30,7 +30,7 @@ def stored_files(served: Path, repo: str) -> dict[str, StoredFile]:
     """The regular files under `served/repo`, by their paths in it."""
     root = os.path.realpath(served)
     try:
-        top = _REPO_NAME.fullmatch(repo) and _followed(root, f"{root}/{repo}")
+        top = _REPO_NAME.fullmatch(repo) and _resolved(root, f"{root}/{repo}")
         if not (top and stat.S_ISDIR(top[1].st_mode)):
             raise RepoNotFound(f"this server's TENSORWELL_REPOS has no folder {shown(repo)}")
         return _walk(root, repo, top[0])
@@ -66,14 +66,14 @@ def _found(
     root: str, folder: Steps, entry: os.DirEntry[str]
 ) -> tuple[Steps, os.stat_result] | None:
     if entry.is_symlink():
-        return _followed(root, entry.path)
+        return _resolved(root, entry.path)
     try:
         return (*folder, entry.name), entry.stat(follow_symlinks=False)
     except FileNotFoundError:
         return None
 
 
-def _followed(root: str, path: str) -> tuple[Steps, os.stat_result] | None:
+def _resolved(root: str, path: str) -> tuple[Steps, os.stat_result] | None:
     """What a path leads to, unless that is nothing or may not be served."""
     try:
         target = Path(os.path.realpath(path, strict=True))

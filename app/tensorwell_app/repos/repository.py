@@ -70,7 +70,7 @@ class Repository:
         )
 
     def entries(self, paths: Iterable[str]) -> list[Entry]:
-        """For those of the paths that exist."""
+        """The entries of those paths that exist."""
         found = []
         for path in dict.fromkeys(paths):
             if path in self.files:

@@ -1,4 +1,4 @@
-"""Reading a file only while it is the one that was listed. All of this blocks."""
+"""Reading a file only while it is the one that was listed. Every call here blocks."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ _CLOCK_STEP_NS = 2 * 10**9
 
 
 class Stamp(NamedTuple):
-    """Differs after a file is written to or replaced."""
+    """A file's identity and times, which change when it is written to or replaced."""
 
     device: int
     inode: int
@@ -34,7 +34,7 @@ class StoredFile(NamedTuple):
     """For messages: the repository's name, and the path in it."""
     root: str
     steps: tuple[str, ...]
-    """From the root to the file. None is a link."""
+    """The path from the root to the file. No step is a link."""
     stamp: Stamp
 
     def read(self, span: range) -> bytes:
@@ -43,7 +43,7 @@ class StoredFile(NamedTuple):
             return file.read(len(span))
 
     def read_all(self, oid: str) -> bytes:
-        """The contents that have this id."""
+        """The whole file. Raises Busy unless its contents still have the git id `oid`."""
         data = self.read(range(self.stamp.size))
         if hashlib.sha1(self.blob_header + data, usedforsecurity=False).hexdigest() != oid:
             raise self._changed()
@@ -60,7 +60,7 @@ class StoredFile(NamedTuple):
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
-        """Goes step by step, so a link or a FIFO put in the way since the listing is harmless."""
+        """Open the path a step at a time, so a link or FIFO added since the listing is harmless."""
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         try:
             with ExitStack() as stack:
@@ -86,7 +86,7 @@ class StoredFile(NamedTuple):
 
 
 class _Hash:
-    """Keeps its progress, so that callers who each give up still finish a large file together."""
+    """A file's git id. Progress is kept, so a caller continues where a cancelled one stopped."""
 
     def __init__(self, stored: StoredFile) -> None:
         self._stored, self._result = stored, ""

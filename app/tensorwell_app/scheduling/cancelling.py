@@ -27,7 +27,7 @@ class CancelToken:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Wait for a core. Meanwhile, cancel points in `tensorwell_schemas` use this token."""
+        """Hold a turn at a core. During it, `tensorwell_schemas`' cancel points use this token."""
         with cores.turn(self), checked_by(self.cancel_point):
             self.cancel_point()
             yield

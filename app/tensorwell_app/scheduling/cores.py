@@ -13,10 +13,11 @@ from typing import NamedTuple, Protocol
 from tensorwell_app.cgroups import host_cores
 
 _TURN_SECONDS = 0.005
-# One long torch call cannot give way. After this long it stops counting, so that others go on.
+# One long torch call cannot give way. After this long its turn no longer counts as running, so that
+# other threads can start.
 _OVERDUE_SECONDS = 0.05
-# A thread queues as if it had come later, by this many times the CPU time that its request has had.
-# So a small request passes the large ones, and the bound keeps those from starving.
+# A thread's place in the queue is delayed by this many times the CPU time that its request has
+# used. So a small request passes large ones, and `_LONGEST_DELAY` keeps those from starving.
 _DELAY_PER_SECOND_USED = 50
 _LONGEST_DELAY = 2.0
 
@@ -50,7 +51,7 @@ class Cores:
         self._lock = threading.Lock()
         self._waiting: list[_Waiter] = []
         self._running_since: dict[int, float] = {}
-        self._own = _Turn()
+        self._this_thread = _Turn()
 
     @contextmanager
     def turn(self, account: Account) -> Iterator[None]:
@@ -65,14 +66,14 @@ class Cores:
 
     def give_way(self) -> None:
         """If this thread has a turn and has used it up, queue for another."""
-        own = self._own
+        own = self._this_thread
         if (account := own.account) and monotonic() - own.began > _TURN_SECONDS:
             self._charge(account)
             self._take(account)
 
     def _charge(self, account: Account) -> None:
-        account.cpu_seconds += thread_time() - self._own.cpu_before
-        self._own.account = None
+        account.cpu_seconds += thread_time() - self._this_thread.cpu_before
+        self._this_thread.account = None
 
     def _take(self, account: Account) -> None:
         delay = min(account.cpu_seconds * _DELAY_PER_SECOND_USED, _LONGEST_DELAY)
@@ -82,11 +83,11 @@ class Cores:
             self._running_since.pop(waiter.thread, None)
             self._waiting.append(waiter)
             is_next = self._admit() is waiter
-        # Nothing tells a waiter that a turn is overdue, so it looks: often, if it is the next.
+        # Nothing tells a waiter that a turn is overdue, so it polls, more often if it is next.
         while not waiter.admitted.acquire(timeout=_OVERDUE_SECONDS * (0.5 if is_next else 10)):
             with self._lock:
                 is_next = self._admit() is waiter
-        own = self._own
+        own = self._this_thread
         own.account, own.began, own.cpu_before = account, monotonic(), thread_time()
 
     def _admit(self) -> _Waiter | None:

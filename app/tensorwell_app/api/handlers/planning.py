@@ -36,7 +36,7 @@ _PLANNING_PER_PART = 2048
 _PLANNING_PER_HEADER_BYTE = 12
 _KEPT_PER_BODY_BYTE = 12
 _KEPT_PER_PART = 1024
-_MOST_INFLATION = 1032  # Of deflate.
+_MOST_INFLATION = 1032  # Deflate's greatest compression ratio.
 
 _MOST_CACHED_BYTES = 512 * 2**20
 _MOST_CACHED_PLANS = 256
@@ -48,7 +48,7 @@ class _Cached(NamedTuple):
 
 
 class Planner:
-    """Used only on the event loop, so its cache needs no lock."""
+    """Plans requests and caches the plans. It is used only on the event loop, so has no locks."""
 
     def __init__(self, settings: Settings, host: Host, memory: Budget, workers: Workers) -> None:
         self._limits, self._stall_seconds = settings.limits, settings.stall_seconds
@@ -59,20 +59,20 @@ class Planner:
         self._cache: LRUCache[Hashable, _Cached] = LRUCache(
             room, lambda cached: max(cached.memory, room // _MOST_CACHED_PLANS)
         )
-        """By the request's body, a link's token, or a stored spec's id."""
+        """Plans by a request's body, a link's token, or a stored spec's id."""
 
     async def plan_upload(self, request: Request, lease: Lease) -> ResolvedPlan:
         body = await self.read_body(request, lease)
-        if plan := self._recall(body, lease):
+        if plan := self._cached_plan(body, lease):
             return plan
         plan = await self._plan(body, lease)
         # A small plan is as quick to make again, and a drawn seed must not be given out twice.
         if lease.held(self._memory) and not plan.drew_its_seed:
-            self._remember(body, plan, len(body))
+            self._cache_plan(body, plan, len(body))
         return plan
 
     async def plan_link(self, token: str, lease: Lease) -> ResolvedPlan:
-        if plan := self._recall(token, lease):
+        if plan := self._cached_plan(token, lease):
             return plan
         link = Link.parse(token)
         if len(link.packed) > _SMALL_LINK:
@@ -81,15 +81,15 @@ class Planner:
         body = await self._run(lease, partial(link.body, self._limits))
         plan = await self._plan(body, lease)
         plan = await self._run(lease, partial(plan.with_etag, link.etag))
-        self._remember(token, plan, len(body))
+        self._cache_plan(token, plan, len(body))
         return plan
 
     async def plan_stored(self, oid: str, size: int, read: Read, lease: Lease) -> ResolvedPlan:
         key = "stored", oid  # A tuple, which no body or token can equal.
-        if plan := self._recall(key, lease):
+        if plan := self._cached_plan(key, lease):
             return plan
         plan = await self.plan_once(size, read, lease)
-        self._remember(key, plan, size)
+        self._cache_plan(key, plan, size)
         return plan
 
     async def plan_once(self, size: int, read: Read, lease: Lease) -> ResolvedPlan:
@@ -98,18 +98,18 @@ class Planner:
         return await self._plan(await self._workers.run(lease, read), lease)
 
     async def resumed(self, plan: ResolvedPlan, etag: str, lease: Lease) -> ResolvedPlan:
-        """The plan, if it is for the file that a caller has part of."""
+        """The plan under the ETag of a caller's partial file, or a refusal if the files differ."""
         if plan.drew_its_seed:
             raise InvalidRequest("resuming needs the file's seed; post the plan's `request`")
         etag = etag.strip('"')
         return plan if etag == plan.etag else await self._run(lease, partial(plan.with_etag, etag))
 
     async def describe(self, plan: ResolvedPlan, lease: Lease) -> bytes:
-        """The answer of /v1/plan. Its link is likely to be asked for next."""
+        """The answer of /v1/plan. The plan is cached under its link, which is likely to be next."""
         url = await self._run(lease, partial(url_of, plan))
         described = await self._run(lease, partial(FilePlan.json_of, plan, url))
         if url:
-            self._remember(token_of(url), plan, len(described))
+            self._cache_plan(token_of(url), plan, len(described))
         return described
 
     async def read_body(self, request: Request, lease: Lease) -> bytes:
@@ -140,7 +140,7 @@ class Planner:
         request = parse_request(body, self._limits, read_only=True)
         return request, measure(request, self._limits)
 
-    def _recall(self, key: Hashable, lease: Lease) -> ResolvedPlan | None:
+    def _cached_plan(self, key: Hashable, lease: Lease) -> ResolvedPlan | None:
         if key not in self._cache:
             return None
         cached = self._cache[key]
@@ -149,14 +149,18 @@ class Planner:
             lease.take(self._memory, cached.memory)
         return cached.plan
 
-    def _remember(self, key: Hashable, plan: ResolvedPlan, body_bytes: int) -> None:
+    def _cache_plan(self, key: Hashable, plan: ResolvedPlan, body_bytes: int) -> None:
         memory = len(plan.parts) * _KEPT_PER_PART + 2 * len(plan.header)
         memory += body_bytes * _KEPT_PER_BODY_BYTE
         if memory <= self._cache.maxsize:
             self._cache[key] = _Cached(plan, memory)
 
     async def _run(self, lease: Lease, work: Callable[[], T]) -> T:
-        """The memory that a request has reserved says how long its work takes, and so where."""
+        """Run `work` on the event loop, on a thread, or on a thread one request at a time.
+
+        The memory that the request has reserved decides which, since it shows how long the work
+        takes.
+        """
         reserved = lease.held(self._memory)
         if not reserved:
             return work()

@@ -30,7 +30,7 @@ class Repositories:
     ) -> None:
         self._folder, self._limits, self._planner = settings.repos, settings.limits, planner
         self._memory, self._workers = memory, workers
-        self._made: LRUCache[str, tuple[int, str]] = LRUCache(_MOST_CACHED_SPECS)
+        self._sizes_and_etags: LRUCache[str, tuple[int, str]] = LRUCache(_MOST_CACHED_SPECS)
         """The size and ETag of the file that a spec makes, by the spec's oid."""
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -45,7 +45,7 @@ class Repositories:
         return repository
 
     async def plan(self, spec: StoredFile, oid: str, lease: Lease) -> ResolvedPlan:
-        with _naming(spec):
+        with _named_in_refusals(spec):
             read = partial(spec.read_all, oid)
             return await self._planner.plan_stored(oid, spec.stamp.size, read, lease)
 
@@ -54,20 +54,20 @@ class Repositories:
             raise RepoNotFound("this server has no repositories; start it with TENSORWELL_REPOS")
         files = stored_files(self._folder, name)
         for path in filter(made_from, files):
-            with _naming(files[path]):
+            with _named_in_refusals(files[path]):
                 enforce_body(files[path].stamp.size, self._limits)
         return [(path, stored, stored.oid()) for path, stored in sorted(files.items())]
 
     async def _file(self, path: str, stored: StoredFile, oid: str, lease: Lease) -> ListedFile:
         if (made := made_from(path)) is None:
             return ListedFile(path, stored.stamp.size, oid, stored)
-        if oid not in self._made:
-            self._made[oid] = await self._size_and_etag(stored, oid, lease)
-        return ListedFile(made, *self._made[oid], stored, oid)
+        if oid not in self._sizes_and_etags:
+            self._sizes_and_etags[oid] = await self._size_and_etag(stored, oid, lease)
+        return ListedFile(made, *self._sizes_and_etags[oid], stored, oid)
 
     async def _size_and_etag(self, spec: StoredFile, oid: str, lease: Lease) -> tuple[int, str]:
-        """A repository needs memory for one plan at a time."""
-        with lease.briefly(self._memory), _naming(spec):
+        """Plan a spec and release its memory, so that a repository holds one plan at a time."""
+        with lease.briefly(self._memory), _named_in_refusals(spec):
             read = partial(spec.read_all, oid)
             plan = await self._planner.plan_once(spec.stamp.size, read, lease)
             require_repeatable(plan)
@@ -75,7 +75,7 @@ class Repositories:
 
 
 @contextmanager
-def _naming(spec: StoredFile) -> Iterator[None]:
+def _named_in_refusals(spec: StoredFile) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:

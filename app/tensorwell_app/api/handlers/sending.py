@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 # Work of up to this many bytes takes less time than handing it to a thread would.
 _AT_ONCE = 16 * 1024
-# Up to this, it is over too soon to need a stream's slot.
+# Work of up to this many bytes ends too soon to need a stream's slot.
 _ONE_BLOCK = 2 * 2**20
 _ONE_BLOCK_PARTS = 1024
 

@@ -1,4 +1,4 @@
-"""Responses that last as long as their bytes are in memory, so that their leases do too."""
+"""Responses that end only when their bytes are sent, so that their leases cover that memory."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -31,7 +31,7 @@ class Pace:
 
 
 class OneBlock(Response):
-    """Ends only once the caller has taken its body."""
+    """A response that ends only once the caller has taken its body."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send(_start(self))

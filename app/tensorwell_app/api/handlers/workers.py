@@ -10,19 +10,20 @@ from tensorwell_app.scheduling.cancelling import CancelToken
 
 T = TypeVar("T")
 
-_BESIDE_STREAMS = 256
+_MOST_OTHER_REQUESTS = 256
 
 
 class Workers:
-    """Their work is counted, takes turns at the cores, and stops when its caller leaves."""
+    """Threads whose work is counted, takes turns at the cores, and stops if its caller leaves."""
 
     def __init__(self, max_streams: int) -> None:
-        self.requests = Budget("requests at work", "fixed", max_streams + _BESIDE_STREAMS)
-        # A thread for each, so that they queue for the cores, where small requests go first.
+        self.requests = Budget("requests at work", "fixed", max_streams + _MOST_OTHER_REQUESTS)
+        # Each request gets a thread, so that requests queue at the cores, where small ones go
+        # first, and not in the executor.
         self._threads = ThreadPoolExecutor(self.requests.capacity, "work")
 
     def admit(self, lease: Lease) -> None:
-        """Call this before a request first works or waits for long."""
+        """Count the request and watch its caller. Call this before it first works or waits long."""
         if not lease.held(self.requests):
             lease.take(self.requests, 1)
             lease.watch_caller()
@@ -37,7 +38,8 @@ class Workers:
             await ended([job])
             raise
         finally:
-            del job  # Its exception refers to this frame, and that cycle would keep plans alive.
+            # The job's exception refers to this frame, and that cycle would keep plans alive.
+            del job
 
 
 async def ended(jobs: Iterable[Future[Any]]) -> None:
@@ -50,6 +52,7 @@ def _in_turns(token: CancelToken, work: Callable[[], T]) -> T | None:
         with token.turn():
             return work()
     except Exception:
-        if token.cancelled:  # Not `except Cancelled`, since Pydantic's serializers wrap that.
+        # Pydantic's serializers wrap Cancelled, so `except Cancelled` would miss it.
+        if token.cancelled:
             return None
         raise

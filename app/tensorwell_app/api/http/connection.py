@@ -68,7 +68,8 @@ class _CountingTransport:
         """Bytes that the peer has received."""
         queued = bytes(4)
         if sys.platform == "linux":
-            # The kernel holds megabytes, and would hide a slow reader's progress.
+            # The kernel's send queue is subtracted too. It holds megabytes, and would hide a slow
+            # reader's progress.
             import fcntl
             import termios
 
@@ -98,7 +99,8 @@ class Connection(H11Protocol):
     def _check_for_stall(self, before: tuple[object, int], stalls: int) -> None:
         """Drop a peer that neither finishes a request's headers nor takes any of a response."""
         now = self.cycle, self._counted.received()
-        is_idle = self.timeout_keep_alive_task is not None  # Between requests, which is no stall.
+        # A connection between requests is idle, not stalled.
+        is_idle = self.timeout_keep_alive_task is not None
         awaits_request = not is_idle and (self.cycle is None or self.cycle.response_complete)
         stalled = now == before and (awaits_request or self.transport.get_write_buffer_size())
         stalls = stalls + 1 if stalled else 0

@@ -27,6 +27,7 @@ def hub_problem(refusal: Refusal, request_id: str) -> Response:
         if refusal.commit:
             response.headers["X-Repo-Commit"] = refusal.commit
     else:
-        # The client logs this. It would otherwise blame the network, or use its cache in silence.
+        # huggingface_hub logs this header. Without it, that client would blame the network, or
+        # silently use its cache.
         response.headers["X-HF-Warning"] = f"{refusal.code}; {message}"
     return response

@@ -49,7 +49,10 @@ class Conditions(BaseModel):
 
 
 def parse_range(header: str, size: int) -> range | None:
-    """None for what a server may ignore: another unit, several ranges, or bad syntax."""
+    """The bytes that a Range header asks for, or None if a server may ignore the header.
+
+    It may ignore another unit, several ranges, or bad syntax.
+    """
     match = _RANGE.fullmatch(header)
     if not match or not any(match.groups()):
         return None
@@ -66,7 +69,7 @@ def parse_range(header: str, size: int) -> range | None:
 
 
 def select_by_query(plan: ResolvedPlan, query: Mapping[str, str]) -> Selection:
-    """By `offset` and `length`. As with a Range, the file's end cuts a length short."""
+    """Select by `offset` and `length`. As with a Range, the file's end cuts a length short."""
     if "offset" in query and "etag" not in query:
         raise InvalidRequest("offset needs etag, so that a resumed file is never a mixture")
     offset, length = _count(query, "offset", 0), _count(query, "length", plan.size)

@@ -31,7 +31,7 @@ class Exchange:
         self._scope, self._receive, self._send = scope, receive, send
         self._metrics, self._health = metrics, health
         self._watch: asyncio.Task[None] | None = None
-        self._start, self._sent, self._whole = perf_counter(), 0, False
+        self._start, self._sent, self._is_complete = perf_counter(), 0, False
 
     @property
     def _route(self) -> str:
@@ -39,14 +39,17 @@ class Exchange:
         return getattr(self._scope.get("route"), "path_format", "other")
 
     def watch_caller(self) -> None:
-        """Not begun for every request, since a task would slow the small ones."""
+        """Cancel the request if its caller leaves.
+
+        This is not done for every request, since the extra task would slow the small ones.
+        """
         if request := asyncio.current_task():
             self._watch = asyncio.create_task(self._cancel_on_disconnect(request))
 
     async def _cancel_on_disconnect(self, request: asyncio.Task[object]) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
-        if not self._whole:
+        if not self._is_complete:
             self.caller_left = True
             request.cancel()
 
@@ -59,7 +62,7 @@ class Exchange:
             await self._send(message)
             return
         await self._send(message)
-        self._whole = not message.get("more_body")
+        self._is_complete = not message.get("more_body")
         if size := len(message.get("body", b"")):
             if not self._sent:
                 self._metrics.first_byte(self._route).observe(perf_counter() - self._start)
@@ -83,7 +86,7 @@ class Exchange:
         if self.code:
             fields["code"] = self.code
             self._metrics.refusals(self.code).inc()
-        if not self._whole:
+        if not self._is_complete:
             fields["cut_short"] = True
             self._metrics.cut_short.inc()
         level = logging.DEBUG if route in _QUIET_ROUTES and status == 200 else logging.INFO
@@ -91,7 +94,7 @@ class Exchange:
 
 
 class Exchanges:
-    """Opens an Exchange and always closes it. Here alone does an exception become a response."""
+    """Opens an Exchange and always closes it. Only here does an exception become a response."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics, health: Health) -> None:
         self._app, self._metrics, self._health = app, metrics, health
@@ -105,7 +108,7 @@ class Exchanges:
             if not exchange.caller_left:
                 raise
         finally:
-            del scope["lease"]  # It refers back to the scope.
+            del scope["lease"]  # The lease refers back to the scope, which would make a cycle.
             lease.release()
             exchange.close()
 

@@ -25,7 +25,7 @@ class _JsonLines(logging.Formatter):
 
 
 def log_request(level: int, fields: Mapping[str, object]) -> None:
-    """Written directly, because a log record would take a tenth of a small request's time."""
+    """Write a request's line directly: a log record takes a tenth of a small request's time."""
     if log.isEnabledFor(level):
         sys.stderr.write(_line(level, "request", fields) + "\n")
 

@@ -1,4 +1,4 @@
-"""The OpenAPI 3.0 document for code generators, which mishandle unions: it has none."""
+"""The OpenAPI 3.0 document for code generators. It has no unions, since they mishandle those."""
 
 import copy
 from typing import Any
@@ -21,7 +21,8 @@ def flat_document(exact: Json) -> Json:
     # "Request" is a class in most generated runtimes already.
     schemas["TensorRequest"] = {**schemas.pop("Request"), "title": "TensorRequest"}
     document["components"]["schemas"] = {name: _flat(schemas[name]) for name in sorted(schemas)}
-    # Generators make parameters positional, so one more would break every program that calls this.
+    # `length` is left out. Generators make parameters positional, so one more would break every
+    # program that calls this route.
     make_tensors = document["paths"]["/v1/tensors"]["post"]
     make_tensors["parameters"] = [p for p in make_tensors["parameters"] if p["name"] != "length"]
     document["paths"] = _flat_schemas_in(document["paths"])
@@ -50,7 +51,8 @@ def _flat(schema: Json) -> Json:
     schema = {key: value for key, value in schema.items() if key not in _DROPPED}
     if options := schema.pop("anyOf", None):
         kept = [option for option in options if option.get("type") != "null"]
-        # Of several, take the named type if there is one, or else the string, which loses nothing.
+        # Choose the named type if there is one, or else the string, which can hold any number
+        # exactly.
         chosen = min(kept, key=lambda o: ("$ref" not in o, o.get("type") != "string"))
         nullable = {"nullable": True} if len(kept) < len(options) else {}
         return _flat({**chosen, **schema, **nullable})
@@ -69,7 +71,8 @@ def _flat(schema: Json) -> Json:
     if "properties" in schema:
         schema["properties"] = {name: _flat(field) for name, field in schema["properties"].items()}
         for name, field in schema["properties"].items():
-            # Null would only mean "left out". Arrays keep it, or generators send [] for that.
+            # In an optional field, null means only "left out". Arrays stay nullable, or generated
+            # clients would send [] for a missing one.
             if name not in schema.get("required", ()) and field.get("type") != "array":
                 field.pop("nullable", None)
                 schema["properties"][name] = field.get("allOf", [field])[0]

@@ -19,8 +19,8 @@ from tensorwell_schemas.limits import enforce
 
 _MODEL = "/api/models/{owner}/{name}"
 _MAX_FORM_BYTES = 2**20
-# So that a browser never runs a repository's HTML as this server's own.
-_INERT = {"Content-Type": "application/octet-stream", "X-Content-Type-Options": "nosniff"}
+# These headers stop a browser from running a repository's HTML as this server's own.
+_DOWNLOAD_ONLY = {"Content-Type": "application/octet-stream", "X-Content-Type-Options": "nosniff"}
 
 router = APIRouter(prefix="/hub", include_in_schema=False)
 
@@ -91,7 +91,7 @@ async def get_file(
     headers["X-Repo-Commit"] = repository.commit
     if status == 304:
         return Response(None, status, headers)
-    headers |= {**_INERT, "Content-Length": str(len(span))}
+    headers |= {**_DOWNLOAD_ONLY, "Content-Length": str(len(span))}
     headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(path.split('/')[-1])}"
     if request.method == "HEAD":
         return Response(None, status, headers)
