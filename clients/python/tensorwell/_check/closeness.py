@@ -1,4 +1,4 @@
-"""Comparing two tensors' values in flat memory."""
+"""Comparing two tensors' values a piece at a time, so that memory does not grow with them."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -41,7 +41,11 @@ def compare(
     tolerance: Tolerance,
     advance: Callable[[int], object],
 ) -> Difference | None:
-    """Counts and indices are of single values. `advance` is told of each run of actual's bytes."""
+    """How two operands' values differ, or None if they match.
+
+    Counts and indices are of single values, not packed elements. `advance` is given the length of
+    each piece of `actual` that is compared, in bytes.
+    """
     if not actual.length:
         return None
     count, same_type = math.prod(expected.value_shape), actual.type_name == expected.type_name
@@ -60,7 +64,7 @@ def compare(
                 bytewise = np.frombuffer(ours, np.uint8) != np.frombuffer(theirs, np.uint8)
                 wrong, error = bytewise.reshape(len(found), -1).any(axis=1), _errors(found, wanted)
             else:
-                rtol, atol = _limits(actual, expected, tolerance)
+                rtol, atol = _rtol_and_atol(actual, expected, tolerance)
                 error = _errors(found, wanted)
                 wrong = np.isinf(error) | (error > atol + rtol * np.abs(_widened(wanted)))
         mismatches += int(np.count_nonzero(wrong))
@@ -95,7 +99,7 @@ def _in_numpy(dtype: DType | ForeignDType) -> np.dtype[Any]:
 
 
 def _runs(operand: Operand, step: int) -> Iterator[bytearray]:
-    """Its values in row-major order, `step` at a time, and each in whole bytes."""
+    """The operand's values in row-major order, `step` at a time, with packed ones unpacked."""
     chunks, dtype, itemsize = operand.read(), operand.dtype, _element(operand).itemsize
     if isinstance(dtype, ForeignDType):
         chunks = _unpacked(chunks, dtype)
@@ -138,7 +142,7 @@ def _errors(found: Array, wanted: Array) -> Array:
 
 
 def _as_doubles(values: Array) -> tuple[Array, Array | float]:
-    """Two terms with exactly that sum, since one double cannot tell large integers apart."""
+    """Each value as two doubles that sum to it exactly, since one cannot hold a large integer."""
     if values.dtype.kind in "iu" and values.itemsize == 8:
         rest = np.fmod(values, 2**11)
         return _widened(values - rest), _widened(rest)
@@ -146,7 +150,10 @@ def _as_doubles(values: Array) -> tuple[Array, Array | float]:
 
 
 def _unequal(found: Array, wanted: Array) -> Array:
-    """For what has no distance. A record goes field by field, since its padding may be anything."""
+    """Which non-numeric values differ.
+
+    Records are compared by field, since padding may be anything.
+    """
     if found.dtype.names:
         fields = [_unequal(found[name], wanted[name]) for name in found.dtype.names]
         return np.asarray(np.any(fields, axis=0))
@@ -155,8 +162,11 @@ def _unequal(found: Array, wanted: Array) -> Array:
     return np.asarray(wrong.any(axis=tuple(range(1, wrong.ndim))))
 
 
-def _limits(actual: Operand, expected: Operand, given: Tolerance) -> tuple[float, float]:
-    """rtol and atol. The less precise dtype sets them, which is not always the shorter."""
+def _rtol_and_atol(actual: Operand, expected: Operand, given: Tolerance) -> tuple[float, float]:
+    """The rtol and atol to use.
+
+    The less precise dtype sets them, and it is not always the shorter.
+    """
     if given.exact:
         return 0, 0
     rtol, atol = map(max, _torch_tolerances(actual), _torch_tolerances(expected))
@@ -172,7 +182,10 @@ def _torch_tolerances(operand: Operand) -> tuple[float, float]:
 
 
 def _rounding(operand: Operand) -> tuple[float, float]:
-    """Half a step, for the dtypes so coarse that torch's tolerances would fail a correct cast."""
+    """Half a rounding step, as rtol and atol, for a coarse dtype.
+
+    torch's tolerances would fail a correct cast to such a dtype.
+    """
     dtype = operand.dtype
     if operand.scale is not None:
         return 0, operand.scale / 2

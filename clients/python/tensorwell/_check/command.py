@@ -20,24 +20,24 @@ from tensorwell._terminal.output import print_table, printable, progress_bar
 
 
 def register(commands: Commands) -> None:
-    parity = add_command(commands, "check", _check)
-    parity.add_argument("file", metavar="FILE", help=f"a .npy or .npz file, {SOURCES}")
-    parity.add_argument(
+    parser = add_command(commands, "check", _check)
+    parser.add_argument("file", metavar="FILE", help=f"a .npy or .npz file, {SOURCES}")
+    parser.add_argument(
         "--against",
         metavar="SPEC_OR_FILE",
         required=True,
         help="a request in a .json file, - for one on stdin, or anything that FILE may be",
     )
-    parity.add_argument("--values", action="store_true", help="compare the data too")
-    parity.add_argument("--rtol", type=_tolerance, help="default: torch's for the dtype")
-    parity.add_argument("--atol", type=_tolerance, help="default: torch's for the dtype")
-    parity.add_argument("--exact", action="store_true", help="compare the data bit for bit")
-    parity.add_argument(
+    parser.add_argument("--values", action="store_true", help="compare the data too")
+    parser.add_argument("--rtol", type=_tolerance, help="default: torch's for the dtype")
+    parser.add_argument("--atol", type=_tolerance, help="default: torch's for the dtype")
+    parser.add_argument("--exact", action="store_true", help="compare the data bit for bit")
+    parser.add_argument(
         "--any-dtype",
         action="store_true",
         help="compare the data across dtypes, with the less precise one's tolerances",
     )
-    parity.add_argument(
+    parser.add_argument(
         "--rename",
         metavar="PATTERN=REPLACEMENT",
         type=_rename,
@@ -45,15 +45,15 @@ def register(commands: Commands) -> None:
         default=[],
         help=r"first rewrite FILE's names by a regular expression, with \1 for a group; repeatable",
     )
-    parity.add_argument(
+    parser.add_argument(
         "--transpose",
         metavar="PATTERN",
         action="append",
         default=[],
         help="transpose FILE's matrices whose names, after any --rename, match; repeatable",
     )
-    add_server(parity)
-    add_json(parity)
+    add_server(parser)
+    add_json(parser)
 
 
 def _tolerance(text: str) -> float:
@@ -63,7 +63,7 @@ def _tolerance(text: str) -> float:
 
 
 def _rename(text: str) -> tuple[str, str]:
-    # The last sign divides them, since a pattern's lookahead has one too.
+    # Split at the last "=", since a pattern's lookahead can contain one too.
     pattern, _, replacement = text.rpartition("=")
     if not pattern:
         raise argparse.ArgumentTypeError("write PATTERN=REPLACEMENT; '^=model.' adds a prefix")
@@ -80,7 +80,7 @@ def is_spec(name: str) -> bool:
     try:
         keys = dict(json.loads(path.read_bytes())).keys()
     except (OSError, ValueError, TypeError, RecursionError):
-        return not is_index(name)  # Whichever reads it will explain the fault.
+        return not is_index(name)  # The reader that is then chosen will explain the fault.
     return "tensors" in keys or not ("weight_map" in keys or is_index(name) or path.name == CONFIG)
 
 

@@ -78,7 +78,7 @@ def layout_differences(
 
 
 def in_order(differences: Iterable[Difference], names: Sequence[str]) -> list[Difference]:
-    """Those about `names` in that order, and then the others in natural order."""
+    """The differences about `names` in that order, and then the others in natural order."""
     places = {name: place for place, name in enumerate(names)}
 
     def key(difference: Difference) -> tuple[int, str, str]:
@@ -91,7 +91,7 @@ def in_order(differences: Iterable[Difference], names: Sequence[str]) -> list[Di
 
 
 def prefix_hints(differences: Sequence[Difference]) -> list[str]:
-    """Whether most missing names are there after all, under another prefix."""
+    """A hint if most of the missing names are there under another prefix."""
     extra, missing = ([d.name for d in differences if d.kind == k] for k in ("extra", "missing"))
     prefixes = {rest: prefix for name in reversed(extra) for prefix, rest in _cuts(name)}
     swaps = Counter(

@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 _CHUNK = 2**22
 _MAX_HEADER_BYTES = 2**18
-# The bytes in a header's length, and the header's encoding.
+# For each .npy version, the bytes of the header's length field and the header's encoding.
 _VERSIONS = {(1, 0): (2, "latin1"), (2, 0): (4, "latin1"), (3, 0): (4, "utf8")}
 _DTYPES = {np.dtype(dtype.value): dtype for dtype in DType if "numpy" in dtype.dialects}
-# NumPy saves ml_dtypes' types as opaque bytes, and of those only bfloat16 has two.
+# NumPy saves ml_dtypes' types as opaque bytes, and only bfloat16 among them is two bytes wide.
 _DTYPES[np.dtype("V2")] = DType.BFLOAT16
 _SAVE_OTHERWISE = "cast it to a type of NumPy's own first, or save it as safetensors"
 
@@ -36,7 +36,10 @@ log = logging.getLogger(LOGGER)
 
 
 def read_numpy(file: File, stem: str) -> Side:
-    """From headers alone. The first bytes tell .npy from .npz, as they do for `numpy.load`."""
+    """List a file's arrays from their headers alone.
+
+    The first bytes tell .npy from .npz, as they do for `numpy.load`.
+    """
     opening = file.read(0, min(file.size, 8))
     if opening.startswith(b"PK"):
         return Side(_members(file))
@@ -68,7 +71,7 @@ def _members(file: File) -> dict[str, Operand]:
 
 
 def _array(opened: Callable[[], IO[bytes]], size: int, where: str) -> Operand:
-    with _explained(where), opened() as stream:
+    with _as_malformed_file(where), opened() as stream:
         shape, is_column_major, stored = _header(stream)
         start, length = stream.tell(), math.prod(shape) * stored.itemsize
         if (spare := size - start - length) < 0:
@@ -79,10 +82,10 @@ def _array(opened: Callable[[], IO[bytes]], size: int, where: str) -> Operand:
 
     def read() -> Iterator[bytes]:
         step = max(_CHUNK // stored.itemsize, 1) * stored.itemsize
-        with _explained(where), opened() as stream:
+        with _as_malformed_file(where), opened() as stream:
             stream.read(start)
             for at in range(0, length, step):
-                data = _exactly(stream, min(step, length - at))
+                data = _read_exactly(stream, min(step, length - at))
                 yield (
                     data
                     if stored == little
@@ -93,14 +96,14 @@ def _array(opened: Callable[[], IO[bytes]], size: int, where: str) -> Operand:
 
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    version = npy.read_magic(io.BytesIO(_exactly(stream, npy.MAGIC_LEN)))
+    version = npy.read_magic(io.BytesIO(_read_exactly(stream, npy.MAGIC_LEN)))
     if version not in _VERSIONS:
         raise ValueError(f"its format's version is {version}, and only 1.0 to 3.0 are known")
     width, encoding = _VERSIONS[version]
-    if (length := int.from_bytes(_exactly(stream, width), "little")) > _MAX_HEADER_BYTES:
+    if (length := int.from_bytes(_read_exactly(stream, width), "little")) > _MAX_HEADER_BYTES:
         raise ValueError(f"its header would pass {_MAX_HEADER_BYTES:,} bytes")
     # NumPy has no public reader for version 3, so every header is respelt as one of version 2.
-    text = _exactly(stream, length).decode(encoding).encode("ascii", "backslashreplace")
+    text = _read_exactly(stream, length).decode(encoding).encode("ascii", "backslashreplace")
     header = io.BytesIO(len(text).to_bytes(4, "little") + text)
     try:
         shape, is_column_major, dtype = npy.read_array_header_2_0(header, len(text))
@@ -119,21 +122,22 @@ def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return shape, is_column_major, dtype
 
 
-def _exactly(stream: IO[bytes], length: int) -> bytes:
+def _read_exactly(stream: IO[bytes], length: int) -> bytes:
     if len(data := stream.read(length)) < length:
         raise EOFError
     return data
 
 
 @contextmanager
-def _explained(where: str) -> Iterator[None]:
+def _as_malformed_file(where: str) -> Iterator[None]:
     try:
         yield
     except EOFError:
         raise MalformedFileError(f"{where}: it is cut off") from None
     except (zipfile.BadZipFile, zlib.error, OverflowError) as error:
         raise MalformedFileError(f"{where}: it is corrupt ({error})") from None
-    except (ValueError, RuntimeError) as error:  # The latter is zipfile's for what is encrypted.
+    # zipfile raises RuntimeError for an encrypted file.
+    except (ValueError, RuntimeError) as error:
         raise MalformedFileError(f"{where}: {error}") from None
 
 

@@ -15,10 +15,10 @@ Chunks = Iterable[bytes | bytearray | memoryview]
 
 class Operand(NamedTuple):
     dtype: "DType | ForeignDType | np.dtype[Any]"
-    """NumPy's own only for what no tensor holds, such as strings, dates and records."""
+    """A NumPy dtype only for what no tensor can hold, such as strings, dates and records."""
     shape: tuple[int, ...]
     read: Callable[[], Chunks]
-    """Gives its bytes, little-endian."""
+    """Gives the operand's bytes, little-endian."""
     scale: float | None = None
     zero_point: int | None = None
     is_column_major: bool = False
@@ -33,21 +33,21 @@ class Operand(NamedTuple):
 
     @property
     def type_name(self) -> str:
-        """Equal for two operands just when the same bytes mean the same values."""
+        """A name that two operands share exactly when the same bytes mean the same values."""
         if self.scale is None:
             return str(self.dtype)
         return f"{self.dtype} (scale {self.scale}, zero_point {self.zero_point})"
 
     @property
     def value_shape(self) -> tuple[int, ...]:
-        """Counts single values, of which a packed element has two."""
+        """The shape in single values, of which a packed element has two."""
         if self.dtype is DType.FLOAT4_E2M1FN_X2:
             return self.dtype.carried_shape(self.shape)
         return self.shape
 
     @property
     def length(self) -> int:
-        """In bytes."""
+        """The operand's length in bytes."""
         if isinstance(self.dtype, DType | ForeignDType):
             return self.dtype.length_of(self.shape)
         return math.prod(self.shape) * self.dtype.itemsize
@@ -67,12 +67,12 @@ class Side(NamedTuple):
     """All that one argument of a check holds."""
 
     operands: dict[str, Operand]
-    """In the order that is quickest to read."""
+    """The tensors by name, in the order that is quickest to read."""
     metadata: Mapping[str, str] = {}
     order: Sequence[str] = ()
-    """The names in the order in which differences are reported, if it has one."""
+    """The names in the order in which to report differences, if this side has an order."""
     is_nameless: bool = False
-    """True of a .npy, whose one array stands under the file's name for want of its own."""
+    """True of a .npy, whose one array has no name and so is listed under the file's."""
 
 
 def pieces(chunks: Chunks, sizes: Iterable[int]) -> Iterator[bytearray]:

@@ -14,7 +14,10 @@ Operands = dict[str, Operand]
 
 
 class Pairing:
-    """Made before any file is opened, so that a mistyped pattern is refused at once."""
+    """Pairs the two sides' tensors.
+
+    It is built before any file is opened, so that a mistyped pattern is refused at once.
+    """
 
     def __init__(self, rename: Renames, transpose: Patterns) -> None:
         if isinstance(rename, str):
@@ -59,7 +62,7 @@ class Pairing:
 
 
 def _partner(stem: str, others: Operands) -> str:
-    """For a .npy: the other side's only tensor, or else the one that the file is named after."""
+    """The tensor to compare a .npy with: the other side's only one, or the file's namesake."""
     if len(others) == 1:
         return next(iter(others))
     if stem not in others:

@@ -1,8 +1,8 @@
-"""Turning a column-major array of any size into a row-major one, in flat memory.
+"""Turning a column-major array of any size into a row-major one, in bounded memory.
 
 The source is read once, in order, so it may be compressed, remote or still being made. Each block
-of it is reordered in memory and put in a temporary file. What a block of the result needs from one
-of those is then a single run of bytes.
+of it is reordered in memory and put in a temporary file. A block of the result then needs a single
+run of bytes from each stored block.
 """
 
 import math
@@ -56,7 +56,7 @@ def _reordered(data: bytes | bytearray, shape: tuple[int, ...], itemsize: int) -
 
 
 def _element(itemsize: int) -> str:
-    """NumPy moves integers faster than opaque bytes."""
+    """The NumPy dtype to move an element as. NumPy moves integers faster than opaque bytes."""
     return f"u{itemsize}" if itemsize in (1, 2, 4, 8) else f"V{itemsize}"
 
 

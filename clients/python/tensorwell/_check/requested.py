@@ -18,7 +18,10 @@ _UNLIMITED = replace(OFFLINE, max_generated_bytes=2**80)
 
 
 def requested(given: RequestLike, metadata: Mapping[str, str], cursor: Cursor | None) -> Side:
-    """Without a cursor it has no data. `metadata` is that of the file that is being checked."""
+    """A request's tensors, with their data only if there is a cursor.
+
+    `metadata` is that of the file that is being checked.
+    """
     request = validated(given)
     with translated():
         parts = sorted(plan_offline(request, _UNLIMITED).parts, key=lambda part: part.spec)

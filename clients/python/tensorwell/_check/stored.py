@@ -27,9 +27,10 @@ def one_checkpoint(folder: Folder, name: str | None) -> Side:
 
 
 def every_checkpoint(folder: Folder) -> Side:
-    """Each name has a prefix for its checkpoint, such as `2_Dense/` or `adapter_model:`.
+    """All of a folder's checkpoints as one side.
 
-    The model in the folder itself has none. No prefix depends on how a checkpoint is sharded.
+    Each name has a prefix for its checkpoint, such as `2_Dense/` or `adapter_model:`. The model in
+    the folder itself has none. No prefix depends on how a checkpoint is sharded.
     """
     listing = folder.listing()
     operands: dict[str, Operand] = {}

@@ -13,7 +13,7 @@ from tensorwell._record.recipes import Literal, Pattern, Random, Recipe, Repeat
 from tensorwell._record.schedule import Schedule
 
 Namer = Callable[[str], str]
-"""Gives a hidden spec an unused name, from a word for its purpose."""
+"""Takes a word for a hidden spec's purpose, and gives an unused name for it."""
 
 
 def assemble(
@@ -79,14 +79,14 @@ class _Writer:
                 layout = {"shape": shape, "dtype": dtype_name(tensor.dtype)}
                 self.specs.append({"name": name, "op": "bytes", **layout, "data": data})
             case Random(drawn):
-                self._reach(drawn.draw)
+                self._write_up_to(drawn.draw)
 
     def _unused_name(self, purpose: str) -> str:
         names = (f"_{purpose}_{number}" for number in self._numbers)
         return next(name for name in names if name not in self._tensors)
 
-    def _reach(self, draw: DrawCall) -> None:
-        """Write this draw, and before it all that have an earlier turn."""
+    def _write_up_to(self, draw: DrawCall) -> None:
+        """Write this draw, after every draw that comes before it at the shared generator."""
         if draw not in self._schedule.shared and draw not in self._written:
             self._write_draw(draw, {"seed": draw.start.seed})
         while draw not in self._written:
@@ -98,7 +98,8 @@ class _Writer:
         self._written.add(draw)
         recipes = ((name, self._recipes[name]) for name in self._schedule.users[draw])
         users = {name: recipe for name, recipe in recipes if isinstance(recipe, Random)}
-        # A tensor can be the draw's own spec unless the others need what it casts or overwrites.
+        # A tensor's spec can be the draw itself if it has no cast, and no overwrite that the draw's
+        # other users would inherit.
         direct = [
             name
             for name, recipe in users.items()

@@ -1,7 +1,7 @@
-"""What the code drew and counted, found again by content.
+"""The draws and ramps that the code made, so that a tensor can be matched to one by content.
 
-Content survives views, `deepcopy`, assignment to `.data` and a trip through NumPy, so none of
-those needs to be followed.
+Content survives views, `deepcopy`, assignment to `.data` and a trip through NumPy, so none of those
+needs to be followed.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ def _kind(tensor: Tensor) -> Kind:
 
 
 def _digest(tensor: Tensor) -> bytes:
-    # A clone is read, because sharing memory with NumPy would stop the code from resizing it.
+    # Hash a clone, because torch cannot resize a tensor that has shared its memory with NumPy.
     return hashlib.sha256(bytes_of(tensor.detach().clone()).data).digest()
 
 
@@ -45,7 +45,7 @@ class Catalogue:
             self._digested[_kind(tensor)].setdefault(_digest(tensor), drawn)
 
     def matches(self, tensor: Tensor) -> list[Drawn]:
-        """The draws that it may have come from, likeliest first."""
+        """The draws that the tensor may have come from, likeliest first."""
         digested, sampled = self._digested.get(_kind(tensor)), self._sampled.get(_kind(tensor))
         if digested and (same := digested.get(_digest(tensor))):
             return [same]

@@ -23,7 +23,10 @@ def describe(tensors: Mapping[str, Tensor], catalogue: Catalogue) -> dict[str, R
 
 
 def _is_allowed(specs: list[Fields]) -> bool:
-    """torch takes some things that a request refuses, such as a cast that could overflow."""
+    """Whether a request accepts the specs.
+
+    It refuses some things that torch allows, such as a cast that could overflow.
+    """
     try:
         validate_request({"tensors": specs})
     except Refusal:
@@ -70,7 +73,7 @@ class _Describer:
 
     def _random(self, tensor: Tensor) -> Random | None:
         for drawn in self._catalogue.matches(tensor):
-            # A turn at the generator holds one spec, which every tensor from that draw must share.
+            # A draw is written as one spec, so every tensor from that draw must agree on it.
             claimed = self._claimed.get(drawn.draw, drawn)
             if (claimed.fields, claimed.dtype) != (drawn.fields, drawn.dtype):
                 continue

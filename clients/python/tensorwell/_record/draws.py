@@ -16,7 +16,8 @@ Fields = dict[str, Any]
 
 _SHORTEST_LONG_NORMAL = 16
 _CONTINUOUS = ("rand", "randn")
-# torch's calls, their op, and for each of its fields, torch's argument and that one's default.
+# Each row has the names of torch's calls, the op for them, and for each of the op's fields, the
+# name and default of torch's argument.
 _OPS: list[tuple[str, str, dict[str, tuple[str, float | None]]]] = [
     ("rand rand_like uniform uniform_", "rand", {"low": ("from", 0), "high": ("to", 1)}),
     ("randn randn_like normal normal_", "randn", {"mean": ("mean", 0), "std": ("std", 1)}),
@@ -29,7 +30,7 @@ _CALLS = {call: (op, sources) for calls, op, sources in _OPS for call in calls.s
 
 
 def fields_of(call: str, arguments: Mapping[str, Any]) -> Fields | None:
-    """The op and its own fields, or None if no op says this call."""
+    """The op and fields for a torch call, or None if no op can express it."""
     if call not in _CALLS:
         return None
     op, sources = _CALLS[call]
@@ -39,14 +40,14 @@ def fields_of(call: str, arguments: Mapping[str, Any]) -> Fields | None:
 
 
 def takes_pairs(fields: Fields, result: Tensor) -> bool:
-    """Whether it is a short `normal_`, which may use a spare number and leave one."""
+    """Whether the draw is a short `normal_`, which may use a spare number and leave one."""
     numbers = result.numel() * (2 if result.is_complex() else 1)
     return fields["op"] == "randn" and numbers < _SHORTEST_LONG_NORMAL
 
 
 @dataclass(frozen=True, eq=False)
 class DrawCall:
-    """One turn at a generator."""
+    """One random call of the recorded code, and the generator's place before and after it."""
 
     state: State
     start: Position
@@ -56,7 +57,7 @@ class DrawCall:
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
-    """A tensor that a spec at a draw's turn might give, followed by copies in `casts`."""
+    """A candidate for a tensor: a spec in the place of `draw`, cast to each of `casts` in turn."""
 
     draw: DrawCall
     fields: Fields
@@ -69,7 +70,7 @@ class Drawn:
         return self.fields["op"] in _CONTINUOUS
 
     def spec(self, shape: list[int]) -> Fields:
-        """Without a name, or any field at its default."""
+        """The draw's spec, without a name and without the fields that have their defaults."""
         defaults = {"low": 0, "mean": 0, "std": 1, "high": 1 if self.is_continuous else None}
         given = {key: value for key, value in self.fields.items() if value != defaults.get(key)}
         return {**given, "shape": shape, "dtype": dtype_name(self.dtype)}
@@ -91,7 +92,7 @@ class Drawn:
         return replace(self, fields={"op": self.fields["op"], **fields})
 
     def replay(self) -> Tensor:
-        """What the spec gives. It is drawn again, so that discarded draws need not be kept."""
+        """The tensor that the spec gives, drawn again so that no draw has to be kept in memory."""
         fields, generator = self.fields, generator_in(self.draw.state)
 
         def blank(dtype: torch.dtype) -> Tensor:

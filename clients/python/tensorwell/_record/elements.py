@@ -18,7 +18,7 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 def obstacle_in(tensor: Tensor) -> str | None:
-    """Why its elements cannot be read, as the rest of a sentence that starts with its name."""
+    """Why the tensor's elements cannot be read, as a sentence to follow its name, or None."""
     if torch.nn.parameter.is_lazy(tensor):
         return "belongs to a lazy module that has not run; call the module once"
     if tensor.is_meta:
@@ -53,19 +53,19 @@ def _flat(tensor: Tensor) -> Tensor:
 
 
 def bytes_of(tensor: Tensor) -> NDArray[np.uint8]:
-    """Row-major, sharing a contiguous tensor's memory."""
+    """The tensor's bytes in row-major order. They share a contiguous tensor's memory."""
     return _flat(tensor).view(torch.uint8).numpy()
 
 
 def bits_of(tensor: Tensor) -> NDArray[Any]:
-    """One item for each element."""
+    """The tensor's bits, as one array item for each element."""
     size = tensor.element_size()
     return bytes_of(tensor).view(f"u{size}" if size <= 8 else f"V{size}")
 
 
 @lru_cache(maxsize=256)
 def sampled_places(length: int) -> list[int]:
-    """Places that an irrational step spreads over both the rows and the columns of any shape."""
+    """The indices to sample. An irrational step spreads them over any shape's rows and columns."""
     if length <= SAMPLE_SIZE:
         return list(range(length))
     return [int(k * _GOLDEN_RATIO % 1 * length) for k in range(1, SAMPLE_SIZE + 1)]
@@ -83,12 +83,15 @@ def number_at(tensor: Tensor, place: int) -> Any:
     value = _flat(tensor)[place].item()
     if isinstance(value, complex):
         part = tensor.dtype.to_real()
-        return {"re": _written(value.real, part), "im": _written(value.imag, part)}
-    return _written(value, tensor.dtype) if isinstance(value, float) else int(value)
+        return {"re": _json_float(value.real, part), "im": _json_float(value.imag, part)}
+    return _json_float(value, tensor.dtype) if isinstance(value, float) else int(value)
 
 
-def _written(value: float, dtype: torch.dtype) -> float | str:
-    """With the fewest digits that round to it. JSON has no NaN, and its readers may drop a -0."""
+def _json_float(value: float, dtype: torch.dtype) -> float | str:
+    """A float for JSON, with the fewest digits that round to it in `dtype`.
+
+    Non-finite values and -0.0 are strings: JSON has no NaN, and its readers may drop a zero's sign.
+    """
     if not math.isfinite(value) or repr(value) == "-0.0":
         return repr(value)
     number = _DTYPES[str(dtype)].number

@@ -14,7 +14,7 @@ class History:
         self._calls: WeakKeyDictionary[UntypedStorage, tuple[str, ...]] = WeakKeyDictionary()
 
     def of(self, tensor: Tensor) -> tuple[str, ...]:
-        """The first call and the latest distinct ones, in order."""
+        """The first call behind the tensor, and then the latest distinct ones, in order."""
         return self._calls.get(tensor.untyped_storage(), ())
 
     def note(self, call: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:

@@ -8,11 +8,14 @@ from tensorwell._record.elements import bits_of, number_at
 
 _MOST_RANGES = 1024
 # A range is about as long in JSON as this many elements are in base64.
-_ELEMENTS_A_RANGE = 16
+_ELEMENTS_PER_RANGE = 16
 
 
 def overwrites(base: Tensor, wanted: Tensor) -> list[Fields] | None:
-    """None if there would be so many that they are only `bytes` in another form."""
+    """The ranges that turn `base` into `wanted`, or None if `bytes` would be about as short.
+
+    More than `_MOST_RANGES` ranges also give None.
+    """
     bits = bits_of(wanted)
     changed = bits_of(base) != bits
     if not changed.any():
@@ -20,7 +23,7 @@ def overwrites(base: Tensor, wanted: Tensor) -> list[Fields] | None:
     continues = changed[1:] & changed[:-1] & (bits[1:] == bits[:-1])
     elements = np.count_nonzero(changed)
     ranges = elements - np.count_nonzero(continues)
-    most = min(max(len(bits) // _ELEMENTS_A_RANGE, 1), _MOST_RANGES)
+    most = min(max(len(bits) // _ELEMENTS_PER_RANGE, 1), _MOST_RANGES)
     if ranges > most:
         return None
     starts = np.flatnonzero(changed & ~np.append(False, continues)).tolist()

@@ -23,7 +23,11 @@ def constant(tensor: Tensor, place: int) -> Fields:
 
 
 def guesses(tensor: Tensor, ramps: Iterable[Fields]) -> Iterator[Guess]:
-    """`ramps` are the code's own calls of this length, whose arguments rounding may hide."""
+    """Ops that might give the tensor.
+
+    `ramps` are the recorded `arange` and `linspace` calls of its length, whose arguments may not be
+    recoverable from rounded elements.
+    """
     if tensor.dim() >= 2:
         yield from _masks(tensor)
     if not tensor.is_complex() and tensor.dtype != torch.bool:
@@ -36,7 +40,7 @@ def guesses(tensor: Tensor, ramps: Iterable[Fields]) -> Iterator[Guess]:
 
 
 def _masks(tensor: Tensor) -> Iterator[Guess]:
-    """The diagonals are read from the first matrix's top row and left column."""
+    """Guess `eye`, `tril` and `triu` from the first matrix's top row and left column."""
     rows, columns = tensor.shape[-2:]
     matrix = bits_of(tensor)[: rows * columns].reshape(rows, columns)
     edge = np.concatenate([matrix[:0:-1, 0], matrix[0]])

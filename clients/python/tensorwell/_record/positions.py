@@ -16,7 +16,7 @@ PAIR_WORDS = 4
 _MARK_WORDS = 4
 _LONGEST_SEARCH = 2**26
 _MOST_WORDS_AT_ONCE = 2**20
-_MOST_WORDS_AN_ELEMENT = 64
+_MOST_WORDS_PER_ELEMENT = 64
 
 State = bytes
 
@@ -47,7 +47,7 @@ class Positions:
         self._words: dict[Hashable, int] = {}
 
     def of(self, state: State) -> Position | None:
-        """None if it is too far from every known state to be found."""
+        """The position of a state, or None if it is too far from every known state to be found."""
         if state not in self._known:
             seed = generator_in(state).initial_seed()
             fresh = state_of(torch.Generator().manual_seed(seed)), Position(seed, 0, None)
@@ -60,11 +60,11 @@ class Positions:
         return self._known[state]
 
     def advance(self, before: State, after: State, elements: int, kind: Hashable) -> None:
-        """Note a draw. Draws of one `kind`, unless it is None, all take as many words."""
+        """Note a draw. All draws of one `kind` take the same number of words, unless it is None."""
         start = self.of(before)
         words = self._words.get(kind)
         if start and words is None:
-            most = _LONGEST_SEARCH + _MOST_WORDS_AN_ELEMENT * elements
+            most = _LONGEST_SEARCH + _MOST_WORDS_PER_ELEMENT * elements
             words = _words_between(before, after, most)
         if start is None or words is None:
             self._known.setdefault(after, None)

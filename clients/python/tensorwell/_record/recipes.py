@@ -24,7 +24,7 @@ class Repeat(NamedTuple):
 
 class Literal(NamedTuple):
     reason: str = ""
-    """Given if an op seemed to say it."""
+    """Why an op that seemed to match the tensor was not used, if there was one."""
 
 
 Recipe = Pattern | Random | Repeat | Literal

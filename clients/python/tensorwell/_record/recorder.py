@@ -31,7 +31,7 @@ def request_for(build: Callable[[], object], seed: int, maker: Maker | None) -> 
         if not wrong:
             literals.report()
             return request
-        # A repeat is wrong only because its original is, and is mended with it.
+        # A repeat is wrong only because its original is, so mending the original mends it.
         mendable = [name for name in wrong if not isinstance(recipes[name], Literal | Repeat)]
         if not mendable:
             raise TensorwellError(f"{wrong[0]!r} was not made bit for bit, even from its own bytes")

@@ -1,7 +1,7 @@
-"""Putting the draws that are kept at the right words of a request's generators.
+"""Placing each draw that a returned tensor uses at the right word of a request's generators.
 
 A request has one shared generator, and gives a fresh one to a spec with its own seed. Whatever the
-code drew between two kept draws, however it did so, becomes one hidden `rand` of as many words.
+code drew between two such draws, however it did so, becomes one hidden `rand` of as many words.
 """
 
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ from tensorwell._record.draws import DrawCall, Fields
 from tensorwell._record.positions import PAIR_WORDS, Position
 from tensorwell._record.recipes import Random, Recipe
 
-# It uses up the generator's spare number if there is one, and otherwise leaves one.
+# This spec uses up the generator's spare normal number if there is one, and otherwise leaves one.
 _ONE_NORMAL = {"op": "randn", "shape": [1]}
 
 
@@ -24,7 +24,7 @@ class Schedule:
     shared: dict[DrawCall, list[Fields]] = field(default_factory=dict)
     """The shared generator's draws in order, each with the hidden specs that go before it."""
     unreachable: list[str] = field(default_factory=list)
-    """Tensors whose draws fit neither there nor at the start of a generator of their own."""
+    """Tensors whose draws fit neither the shared generator nor the start of their own."""
 
 
 def schedule_of(recipes: Mapping[str, Recipe], seed: int) -> Schedule:
@@ -34,21 +34,21 @@ def schedule_of(recipes: Mapping[str, Recipe], seed: int) -> Schedule:
     for name, recipe in recipes.items():
         if isinstance(recipe, Random):
             users[draw := recipe.drawn.draw].append(name)
-            needs[draw.start.seed] += 0 if _is_first(draw) else recipe.drawn.length
+            needs[draw.start.seed] += 0 if _starts_stream(draw) else recipe.drawn.length
     [(seed, _)] = needs.most_common(1)
-    schedule = Schedule(seed, users, _in_turn([d for d in users if d.start.seed == seed]))
+    schedule = Schedule(seed, users, _shared_order([d for d in users if d.start.seed == seed]))
     for draw, names in users.items():
-        if draw not in schedule.shared and not _is_first(draw):
+        if draw not in schedule.shared and not _starts_stream(draw):
             schedule.unreachable += names
     return schedule
 
 
-def _is_first(draw: DrawCall) -> bool:
+def _starts_stream(draw: DrawCall) -> bool:
     return draw.start.word == 0
 
 
 def _pair_for(draw: DrawCall) -> DrawCall | None:
-    """The turn that left the spare number with which this draw begins."""
+    """The short `normal_` call that left the spare number with which this draw begins."""
     seed, _, spare = draw.start
     if spare is None or not draw.in_pairs:
         return None
@@ -57,10 +57,11 @@ def _pair_for(draw: DrawCall) -> DrawCall | None:
     )
 
 
-def _in_turn(draws: list[DrawCall]) -> dict[DrawCall, list[Fields]]:
-    # A first draw can have a generator of its own, so it gives way to any that it overlaps.
-    second = min((draw.start.word for draw in draws if not _is_first(draw)), default=None)
-    kept = [d for d in draws if not _is_first(d) or second is None or d.stop.word <= second]
+def _shared_order(draws: list[DrawCall]) -> dict[DrawCall, list[Fields]]:
+    # A draw at word 0 can have a generator of its own, so it leaves the shared one if it overlaps
+    # another draw.
+    second = min((draw.start.word for draw in draws if not _starts_stream(draw)), default=None)
+    kept = [d for d in draws if not _starts_stream(d) or second is None or d.stop.word <= second]
     pairs = dict.fromkeys(filter(None, map(_pair_for, kept)))
     shared: dict[DrawCall, list[Fields]] = {}
     hidden: list[Fields] = []

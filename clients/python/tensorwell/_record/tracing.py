@@ -33,7 +33,7 @@ def _readable(values: Iterable[object]) -> list[Tensor]:
 
 
 class Tracer(TorchDispatchMode):
-    """Passes each call on, and takes notes."""
+    """Runs each torch call, and notes its draws, ramps and history."""
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -59,7 +59,7 @@ class Tracer(TorchDispatchMode):
         generator = arguments.get("generator") or torch.default_generator
         is_random = torch.Tag.nondeterministic_seeded in func.tags
         before = state_of(generator) if is_random and generator.device.type == "cpu" else None
-        # This reads the input, which a call in place is about to change.
+        # `_derived` reads the input, so it must run before an in-place call changes that.
         derived = self._derived(call, arguments)
 
         result = zeroed(call, arguments, lambda: func(*args, **kwargs))

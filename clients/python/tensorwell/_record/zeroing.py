@@ -26,7 +26,7 @@ def _is_dense(value: object) -> bool:
 
 @contextmanager
 def numpy_zeroed() -> Iterator[None]:
-    """torch sees nothing of how an array that it is given was allocated."""
+    """Make `np.empty` and `np.empty_like` give zeros, since torch cannot see NumPy allocate."""
     originals: dict[str, Any] = {"empty": np.empty, "empty_like": np.empty_like}
 
     def allocated(allocate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
