@@ -39,8 +39,7 @@ class Host:
     """The machine that a plan is for."""
 
     devices: Mapping[str, str]
-    """For `cpu` and each `cuda:N`, a text naming all that torch's random stream depends on there.
-    """
+    """For `cpu` and each `cuda:N`, all that torch's random stream depends on there."""
     default: str = "cuda_if_available"
     is_reference: Callable[[Draw], bool] = lambda spec: False
     """Whether this machine's CPU draws a spec as the reference stream does; see `etags`."""
