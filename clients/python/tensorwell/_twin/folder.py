@@ -68,7 +68,9 @@ def twin(
         files = draft.others
         for path, request in draft.requests.items():
             if specs:
-                files[path + SPEC_SUFFIX] = MemoryFile(path, text_of(request).encode())
+                # Only a name that ends so is known as a spec.
+                name = f"{path.removesuffix('.safetensors')}.safetensors{SPEC_SUFFIX}"
+                files[name] = MemoryFile(name, text_of(request).encode())
             else:
                 files[path] = MadeFile(path, validated(request), cursor)
         output.protect(model.files.values())
