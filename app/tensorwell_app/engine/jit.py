@@ -3,24 +3,22 @@
 Nothing is compiled with `fastmath`, so a multiply and an add are fused only where `fma` says so.
 """
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic, overload, register_jitable
 
+from tensorwell_app.engine.kernel_cache import KernelCache
+
 T = TypeVar("T")
 Function = Callable[..., Any]
 EIGHT_WORDS = ir.VectorType(ir.IntType(32), 8)
 
 _may_compile = ContextVar("may_compile", default=True)
-_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
-_SOURCES_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 
 
 class _NeedsCompiling(Exception):
@@ -45,13 +43,10 @@ class Kernel:
     """A decorator for a compiled function that Python calls."""
 
     def __init__(self, function: Function) -> None:
-        # numba's cache notices edits to the function's own file only. With the digest in the name,
-        # an edit to a helper in another file also makes it compile again.
-        function.__qualname__ += f"_{_SOURCES_DIGEST}"
         self._compiled = numba.njit(nogil=True, error_model="numpy")(function)
         self._loaded: set[tuple[object, ...]] = set()
         with suppress(RuntimeError):  # With nowhere to write a cache, each process compiles.
-            self._compiled.enable_caching()
+            self._compiled._cache = KernelCache(function)
 
     def __call__(self, *arguments: Any) -> Any:
         types = tuple([getattr(argument, "dtype", type(argument)) for argument in arguments])
