@@ -35,16 +35,16 @@ class Timing(NamedTuple):
 
 def post(document: object, query: str = "") -> bytes:
     body = json.dumps(document).encode()
-    head = f"POST /v1/tensors{query} HTTP/1.1\r\nHost: bench\r\nContent-Length: {len(body)}\r\n"
+    head = f"POST /v1/tensors{query} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n"
     return f"{head}Content-Type: application/json\r\n\r\n".encode() + body
 
 
 def get(url: str) -> bytes:
-    return f"GET {url} HTTP/1.1\r\nHost: bench\r\n\r\n".encode()
+    return f"GET {url} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
 
 
 def get_range(url: str, wanted: str) -> bytes:
-    return f"GET {url} HTTP/1.1\r\nHost: bench\r\nRange: bytes={wanted}\r\n\r\n".encode()
+    return f"GET {url} HTTP/1.1\r\nHost: localhost\r\nRange: bytes={wanted}\r\n\r\n".encode()
 
 
 def _drain(connection: socket.socket, left: int) -> None:

@@ -47,7 +47,7 @@ ENDLESS = [
 ]
 BAD = [b"{", b"[" * 50_000, json.dumps(one("ones", shape=[2**60])).encode(), b'{"tensors":[{}]}']
 PROBES = {
-    "/healthz": b"GET /healthz HTTP/1.1\r\nHost: bench\r\n\r\n",
+    "/healthz": b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n",
     "a 1 KiB request": post(one("rand", shape=[256])),
     "a 64 KiB request": post(one("rand", shape=[2**14])),
 }

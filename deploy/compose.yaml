@@ -9,6 +9,8 @@ services:
     pull_policy: build
     environment:
       TENSORWELL_API_KEYS: ${TENSORWELL_API_KEYS:?set it to one or more keys, separated by commas}
+      # The service's own name, for a server whose keys are replaced by TENSORWELL_ALLOW_ANONYMOUS.
+      TENSORWELL_ALLOWED_HOSTS: tensorwell,${TENSORWELL_ALLOWED_HOSTS:-}
       # A broken driver then stops the server, which would otherwise use the CPU.
       TENSORWELL_DEVICE: cuda
       TENSORWELL_GRACE_SECONDS: "25"

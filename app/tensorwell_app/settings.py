@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     DirectoryPath,
     Field,
@@ -39,9 +40,22 @@ def _keys(value: object) -> object:
     # A mistake here must stop the server, rather than leave it open.
     if not (keys and value.isascii()):
         raise ValueError("give one or more ASCII keys, separated by commas")
+    for place, key in enumerate(keys, 1):
+        if len(key.split()) > 1:
+            raise ValueError(f"key {place} has a space in it; separate keys with commas")
     return keys
 
 
+def _host_name(given: str) -> str:
+    name = given.lower().removesuffix(".")
+    if not re.fullmatch(r"\*|(\*\.)?[a-z0-9_][a-z0-9_.-]*", name):
+        raise ValueError(
+            f"{given!r} is not a name such as tensors.example or *.example, with no scheme or port"
+        )
+    return name
+
+
+HostName = Annotated[str, AfterValidator(_host_name)]
 Port = Annotated[int, BeforeValidator(_not_a_service_link), Field(ge=0, le=65535)]
 
 
@@ -68,6 +82,7 @@ class Settings(BaseSettings):
 
     api_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_keys)] = []
     allow_anonymous: bool = False
+    allowed_hosts: Annotated[list[HostName], NoDecode, BeforeValidator(_listed)] = []
     repos: DirectoryPath | None = None
     cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
 
@@ -76,19 +91,6 @@ class Settings(BaseSettings):
     ] = "info"
     drain_delay_seconds: NonNegativeFloat = 0
     grace_seconds: NonNegativeFloat = 25
-
-    @property
-    def accepted_keys(self) -> list[str]:
-        """Each word of each key. A space separates keys too, for settings from release 0.1."""
-        return [word for key in self.api_keys for word in key.get_secret_value().split()]
-
-    def warnings(self) -> list[str]:
-        return [
-            f"key {place} of TENSORWELL_API_KEYS has a space in it, so each of its words is "
-            "accepted as a key; remove the space, or separate keys with commas"
-            for place, key in enumerate(self.api_keys, 1)
-            if len(key.get_secret_value().split()) > 1
-        ]
 
     @property
     def limits(self) -> Limits:

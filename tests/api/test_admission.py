@@ -72,7 +72,7 @@ def test_a_limit_holds_at_its_value_and_is_named_just_past_it(small, limit, body
 def test_a_body_is_refused_by_its_declared_length_or_as_it_arrives(small):
     with small.connect() as connection:
         connection.sendall(
-            b"POST /v1/plan HTTP/1.1\r\nHost: a\r\nContent-Length: 9999999999\r\n\r\n"
+            b"POST /v1/plan HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999999\r\n\r\n"
         )
         assert connection.recv(12) == b"HTTP/1.1 413"
     assert small.http.post("/v1/plan", content=iter([b" " * 60_000] * 2)).status_code == 413

@@ -59,7 +59,7 @@ def test_planning_a_repository_ends_with_its_callers(own, repos):
     (folder := repos / "slow/model").mkdir(parents=True)
     spec = {"rng": "portable", "seed": 0, **unlike(100_000)}
     (folder / "model.safetensors.spec.json").write_text(json.dumps(spec))
-    abandon(own, b"GET /hub/api/models/slow/model HTTP/1.1\r\nHost: test\r\n\r\n", callers=2)
+    abandon(own, b"GET /hub/api/models/slow/model HTTP/1.1\r\nHost: localhost\r\n\r\n", callers=2)
 
 
 def test_a_caller_who_leaves_the_queue_of_large_plans_gives_back_its_memory_at_once(own):

@@ -13,7 +13,7 @@ from tensorwell_app.settings import Settings
 from tests.support.files import one
 from tests.support.server import ROOT, environment, eventually, running
 
-PROBE = b"HEAD /healthz HTTP/1.1\r\nHost: test\r\n\r\n"
+PROBE = b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
 WRONG_TABLE = (
     "import mimetypes\n"
     "for suffix in '.js', '.css', '.svg', '.html': mimetypes.add_type('text/plain', suffix)\n"
@@ -23,9 +23,9 @@ WRONG_TABLE = (
 
 @pytest.fixture(scope="module")
 def odd():
-    """A server on a system whose table of types is wrong, with a mistyped key."""
+    """A server on a system whose table of types is wrong."""
     command = [sys.executable, "-c", WRONG_TABLE, "serve"]
-    with running(command, api_keys="whole, open sesame", stall_seconds=0.2) as started:
+    with running(command, stall_seconds=0.2) as started:
         yield started
 
 
@@ -66,13 +66,6 @@ def test_a_generated_client_may_escape_the_slash_in_a_token(http):
 )
 def test_types_do_not_come_from_the_system(odd, path, media_type):
     assert odd.http.get(path).headers["content-type"].partition(";")[0] == media_type
-
-
-def test_a_key_with_a_space_is_warned_of_and_still_works_as_two(odd):
-    assert "key 2 of TENSORWELL_API_KEYS has a space" in odd.log
-    assert "sesame" not in odd.log
-    assert odd.http.get("/v1/info", headers={"Authorization": "Bearer sesame"}).is_success
-    assert Settings(api_keys=" a , b\nc\n").warnings() == []
 
 
 def test_an_idle_connection_is_no_stall(odd):

@@ -79,6 +79,8 @@ def test_cors_is_off_unless_origins_are_set(keyed, http):
         ("0.0.0.0", {}, "--allow-anonymous"),
         ("", {}, "--allow-anonymous"),
         ("0.0.0.0", {"TENSORWELL_API_KEYS": " , "}, "one or more ASCII keys"),
+        ("127.0.0.1", {"TENSORWELL_ALLOWED_HOSTS": "a.example:80"}, "no scheme or port"),
+        ("127.0.0.1", {"TENSORWELL_ALLOWED_HOSTS": "http://a.example"}, "no scheme or port"),
         # These two pass the check, and stop at the missing device before they listen.
         ("0.0.0.0", {"TENSORWELL_API_KEYS": "k"}, "no cuda:99"),
         ("0.0.0.0", {"TENSORWELL_ALLOW_ANONYMOUS": "true"}, "no cuda:99"),
@@ -87,6 +89,27 @@ def test_cors_is_off_unless_origins_are_set(keyed, http):
 def test_serving_beyond_loopback_needs_a_key_or_consent(host, env, cause):
     run = tensorwell("serve", "--host", host, TENSORWELL_DEVICE="cuda:99", **env)
     assert (run.returncode, cause in run.stderr) == (2, True), run.stderr
+
+
+@pytest.mark.parametrize("space", [" ", "\t"])
+def test_a_key_with_a_space_stops_the_start_and_is_not_shown(space):
+    keys = f"whole, correct{space}horse"
+    run = tensorwell("serve", TENSORWELL_API_KEYS=keys, TENSORWELL_DEVICE="cuda:99")
+    assert (run.returncode, "horse" in run.stderr) == (2, False)
+    assert "TENSORWELL_API_KEYS" in run.stderr
+    assert "key 2 has a space in it" in run.stderr
+
+
+def test_spaces_and_lines_between_keys_are_no_part_of_them():
+    keys = Settings(api_keys=" a , b\r\nc\n").api_keys
+    assert [key.get_secret_value() for key in keys] == ["a", "b", "c"]
+
+
+def test_a_server_with_keys_answers_to_any_name(keyed):
+    headers = {"Host": "tensors.example", "Origin": "https://other.example"}
+    assert keyed.http.get("/v1/info", headers=headers).status_code == 401
+    headers["Authorization"] = "Bearer first-secret"
+    assert keyed.http.get("/v1/info", headers=headers).status_code == 200
 
 
 def test_a_kubernetes_service_link_is_not_the_port(monkeypatch):
@@ -160,7 +183,7 @@ def test_only_a_device_that_keeps_failing_turns_the_probes_off(monkeypatch, requ
                 await send({"type": "http.response.body"})
 
         async with httpx.AsyncClient(
-            transport=httpx.ASGITransport(server), base_url="http://test"
+            transport=httpx.ASGITransport(server), base_url="http://localhost"
         ) as http:
             failed = await http.post("/v1/tensors", json=request_)
             short = len(failed.content) < int(failed.headers["content-length"])

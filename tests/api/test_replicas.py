@@ -20,7 +20,7 @@ http {{
   server {{
     listen 127.0.0.1:{};
     location / {{ proxy_pass http://replicas; proxy_buffering off; proxy_buffer_size 256k;
-                  proxy_buffers 4 256k; }}
+                  proxy_buffers 4 256k; proxy_set_header Host $http_host; }}
   }}
 }}
 """

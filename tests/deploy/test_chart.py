@@ -123,6 +123,18 @@ def test_an_anonymous_server_reads_no_secret():
     assert "tensorwell-keys" not in json.dumps(objects)
 
 
+def test_an_anonymous_server_answers_to_the_names_of_its_service_and_routes(monkeypatch):
+    routes = {name: EVERYTHING[name] for name in ("ingress", "httpRoute")}
+    objects = rendered("a", settings={"allowed_hosts": ["*.mine.example"]}, **routes, **LEAST)
+    names = [entry["name"] for entry in container_of(objects)["env"]]
+    assert names.count("TENSORWELL_ALLOWED_HOSTS") == 1
+    service = objects["Service"]["metadata"]
+    full = f"{service['name']}.{service['namespace']}"
+    own = [service["name"], full, f"{full}.svc", f"{full}.svc.cluster.local"]
+    monkeypatch.setattr(os, "environ", environment_of(objects))
+    assert Settings().allowed_hosts == [*own, "tensors.example", "a.example", "*.mine.example"]
+
+
 def test_the_server_accepts_the_key_that_prometheus_sends():
     objects = rendered(podMonitor={"enabled": True})
     env = environment_of(objects)
@@ -233,6 +245,7 @@ def test_the_server_reads_settings_as_they_were_given(monkeypatch):
         ({"auth": {"secretName": ""}}, "auth.secretName is empty"),
         ({"settings": {"max_stream": 8}}, "max_stream"),
         ({"settings": {"max_body_bytes": "16Mi"}}, "max_body_bytes"),
+        ({"settings": {"allowed_hosts": ["a.example:80"]}}, "allowed_hosts"),
         ({"settings": {"api_keys": "in-the-clear"}}, "api_keys"),
         ({"resources": {"limits": {"memory": "8GB"}}}, "memory"),
         ({"resources": {"limits": {"nvidia.com/gpu": 2}}}, "set replicas instead"),

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tensorwell_app.settings import Settings
 from tests.support.server import ROOT
 
 pytestmark = pytest.mark.deploy
@@ -62,6 +63,13 @@ def test_keys_are_passed_on_and_required():
     done = compose("compose.yaml")
     assert done.returncode != 0
     assert "TENSORWELL_API_KEYS" in done.stderr
+
+
+@pytest.mark.parametrize("more", [[], ["a.example", "b.example"]])
+def test_the_server_is_told_the_services_name(more):
+    env = service_of(TENSORWELL_ALLOWED_HOSTS=",".join(more))["environment"]
+    settings = Settings(allowed_hosts=env["TENSORWELL_ALLOWED_HOSTS"])
+    assert settings.allowed_hosts == ["tensorwell", *more]
 
 
 def test_the_cpu_overlay_needs_no_gpu_and_keeps_the_memory_limit():

@@ -51,4 +51,4 @@ def unhashed(repos, size):
     (folder := repos / "large/model").mkdir(parents=True)
     with (folder / "weights.bin").open("wb") as file:
         file.truncate(size)
-    return b"GET /hub/api/models/large/model HTTP/1.1\r\nHost: test\r\n\r\n"
+    return b"GET /hub/api/models/large/model HTTP/1.1\r\nHost: localhost\r\n\r\n"

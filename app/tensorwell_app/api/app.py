@@ -14,6 +14,7 @@ from starlette.routing import BaseRoute
 from tensorwell_app.api.http.problems import raise_refusals
 from tensorwell_app.api.middleware.exchange import Exchanges
 from tensorwell_app.api.middleware.keys import RequireKey
+from tensorwell_app.api.middleware.origins import RefuseOtherSites
 from tensorwell_app.api.openapi.exact import exact_document
 from tensorwell_app.api.openapi.flat import flat_document
 from tensorwell_app.api.routes import hub, probes, reference, tensors
@@ -77,7 +78,11 @@ def create_app(service: Service) -> FastAPI:
     app.router.routes[:] = _with_head(app.routes)
     # Each middleware wraps the ones that were added before it.
     if settings.api_keys:
-        app.add_middleware(RequireKey, keys=settings.accepted_keys)
+        app.add_middleware(RequireKey, keys=[key.get_secret_value() for key in settings.api_keys])
+    else:
+        app.add_middleware(
+            RefuseOtherSites, hosts=settings.allowed_hosts, origins=settings.cors_origins
+        )
     app.add_middleware(Exchanges, metrics=service.metrics, health=service.health)
     if settings.cors_origins:
         app.add_middleware(

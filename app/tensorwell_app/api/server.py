@@ -53,7 +53,7 @@ class _Server(uvicorn.Server):
 def serve(settings: Settings, engine: "Engine") -> None:
     configure_logs(settings.log_level)
     tune_allocator()
-    for warning in (*settings.warnings(), *engine.warnings()):
+    for warning in engine.warnings():
         log.warning(warning)
     device = engine.host.resolve("default")
     if device == "cpu" and settings.device != "cpu":

@@ -21,7 +21,8 @@ gpu:
 auth:
   # A Secret that you create. Its entry `api-keys` holds the keys, separated by commas.
   secretName: tensorwell-keys
-  # true serves anyone who can reach the Service or a route to it, and reads no Secret.
+  # true serves anyone who can reach the Service or a route to it, and reads no Secret. The server
+  # then answers only to the names of those, and to any in settings.allowed_hosts.
   allowAnonymous: false
 
 repos:

@@ -15,6 +15,7 @@ MEDIA_TYPE = "application/problem+json"
 STATUSES = {
     "malformed_json": 400,
     "unauthorized": 401,
+    "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,
     "request_timeout": 408,

@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from tensorwell_app.api.http.problems import documented
 from tensorwell_app.api.middleware.keys import is_guarded
+from tensorwell_app.api.middleware.origins import PROBES
 from tensorwell_schemas.responses import FilePlan, Problem
 
 Json = dict[str, Any]
@@ -111,8 +112,12 @@ def exact_document(app: FastAPI) -> Json:
     document["components"]["schemas"] = dict(sorted(schemas.items()))
     document["components"]["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
-        for operation in operations.values() if is_guarded(path) else ():
-            operation["security"] = [{"apiKey": []}, {}]  # Only a server with keys needs one.
-            responses = {**operation["responses"], "401": documented("unauthorized")[401]}
+        for operation in operations.values():
+            responses = operation["responses"]
+            if is_guarded(path):
+                operation["security"] = [{"apiKey": []}, {}]  # Only a server with keys needs one.
+                responses["401"] = documented("unauthorized")[401]
+            if path not in PROBES:
+                responses["403"] = documented("forbidden")[403]
             operation["responses"] = dict(sorted(responses.items()))
     return document

@@ -74,6 +74,7 @@ data Fault = Fault {faultPointer :: Text, faultDetail :: Text}
 data ErrorCode
   = MalformedJson
   | Unauthorized
+  | Forbidden
   | NotFound
   | MethodNotAllowed
   | RequestTimeout
@@ -101,6 +102,7 @@ knownCodes :: [(Text, ErrorCode)]
 knownCodes =
   [ ("malformed_json", MalformedJson),
     ("unauthorized", Unauthorized),
+    ("forbidden", Forbidden),
     ("not_found", NotFound),
     ("method_not_allowed", MethodNotAllowed),
     ("request_timeout", RequestTimeout),

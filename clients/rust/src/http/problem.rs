@@ -46,6 +46,8 @@ codes! {
     MalformedJson = "malformed_json",
     /// The API key is missing or wrong.
     Unauthorized = "unauthorized",
+    /// A server with no keys does not answer to this host name.
+    Forbidden = "forbidden",
     /// No such route; check the URL's path.
     NotFound = "not_found",
     /// The route takes another method.

@@ -29,6 +29,16 @@ labels:
 {{- end }}
 {{- end }}
 
+{{/* The names by which the Service and the routes reach the server, and the operator's own. */}}
+{{- define "tensorwell.hosts" -}}
+{{- $name := include "tensorwell.name" . | trimAll "\"" }}
+{{- $full := printf "%s.%s" $name .Release.Namespace }}
+{{- $hosts := list $name $full (printf "%s.svc" $full) (printf "%s.svc.cluster.local" $full) }}
+{{- if .Values.ingress.enabled }}{{ $hosts = append $hosts .Values.ingress.host }}{{ end }}
+{{- if .Values.httpRoute.enabled }}{{ $hosts = concat $hosts .Values.httpRoute.hostnames }}{{ end }}
+{{- concat $hosts (.Values.settings.allowed_hosts | default list) | join "," }}
+{{- end }}
+
 {{- define "tensorwell.key" -}}
 - name: {{ .name }}
   valueFrom:

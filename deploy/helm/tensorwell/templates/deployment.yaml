@@ -72,6 +72,8 @@ spec:
             {{- if .Values.auth.allowAnonymous }}
             - name: TENSORWELL_ALLOW_ANONYMOUS
               value: "true"
+            - name: TENSORWELL_ALLOWED_HOSTS
+              value: {{ include "tensorwell.hosts" . | quote }}
             {{- else if .Values.podMonitor.enabled }}
             {{- include "tensorwell.key" (dict "name" "API_KEYS" "secret" $secret "entry" "api-keys") | nindent 12 }}
             {{- include "tensorwell.key" (dict "name" "METRICS_KEY" "secret" $secret "entry" "metrics-key") | nindent 12 }}
@@ -84,7 +86,7 @@ spec:
             - name: TENSORWELL_REPOS
               value: /repos
             {{- end }}
-            {{- range $name, $value := .Values.settings }}
+            {{- range $name, $value := omit .Values.settings "allowed_hosts" }}
             - name: TENSORWELL_{{ upper $name }}
               value: {{ include "tensorwell.setting" $value | quote }}
             {{- end }}
