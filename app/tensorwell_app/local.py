@@ -36,7 +36,7 @@ class Local:
         if resolved is None or latest is not plan:
             self._latest = plan, (resolved := self._resolve(plan.request))
         with translated():
-            resolved.require_etag(plan.etag)
+            resolved = resolved.with_etag(plan.etag)
             reader = self._engine.reader(resolved, start, resolved.size if stop is None else stop)
             reader.enlarge_blocks()
             reader.claim()

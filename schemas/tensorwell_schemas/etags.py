@@ -1,17 +1,18 @@
 """ETags. Stored links and shards hold them, so one changes only if the bytes do."""
 
 import hashlib
+from itertools import pairwise
 
 from tensorwell_schemas.devices import Host
+from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.interruption import cancel_point, interruptible
 from tensorwell_schemas.request import TensorRequest
+from tensorwell_schemas.spec import REVISION
 
-REVISION = 1
-"""The revision of every op whose bytes have never been corrected; see `Spec.revision`."""
 REFERENCE_STREAM = "torch 2.16.0+cu132, x86_64 AVX2"
 """The name of the numbers that this build draws on the CPU, whichever torch draws them."""
 
-# Release 0.1 put the machine's own torch in every ETag. These builds draw the reference stream.
+# The oldest stored ETags name the machine's own torch. These builds draw the reference stream.
 _BUILDS = ("", "+cpu", "+cu126", "+cu128", "+cu129", "+cu130", "+cu132", "+cu134", "+xpu")
 _REFERENCE_PLATFORMS = [
     f"torch 2.16.0{build}, x86_64 {capability}"
@@ -21,18 +22,32 @@ _REFERENCE_PLATFORMS = [
 
 
 def etag_of(request: TensorRequest, host: Host) -> str:
-    """The ETag of a resolved request."""
+    """The ETag of a resolved request. It is revision 1's unless a correction bears on it."""
+    revision = REVISION if _was_corrected(request) else 1
+    return _hashed(request, revision, [_platform(request, host)])[0]
+
+
+def revision_of(etag: str, request: TensorRequest, host: Host) -> int | None:
+    """For an ETag that an earlier release gave this request, the arithmetic that it stands for."""
+    platforms = [_platform(request, host)]
+    if platforms == [REFERENCE_STREAM]:
+        platforms += [host.devices["cpu"], *_REFERENCE_PLATFORMS]
+    return 1 if etag in _hashed(request, 1, platforms) else None
+
+
+def _was_corrected(request: TensorRequest) -> bool:
+    specs = request.tensors
+    for chain in interruptible(request.chains.values()):
+        for before, after in pairwise(specs[link].resolved_dtype for link in chain):
+            if before is DType.FLOAT64 and after.byte_length < 4:
+                return True
+    return any(spec.was_corrected for spec in interruptible(request.distinct.values()))
+
+
+def _platform(request: TensorRequest, host: Host) -> str:
     if not request.uses_torch_generator:
-        return _hashed(request, [""])[0]
-    platform = REFERENCE_STREAM if _is_reference(request, host) else host.devices[request.device]
-    return _hashed(request, [platform])[0]
-
-
-def equivalents(request: TensorRequest, host: Host) -> list[str]:
-    """The ETags that release 0.1 gave the same bytes, on this machine or on another."""
-    if not (request.uses_torch_generator and _is_reference(request, host)):
-        return []
-    return _hashed(request, [host.devices["cpu"], *_REFERENCE_PLATFORMS])
+        return ""
+    return REFERENCE_STREAM if _is_reference(request, host) else host.devices[request.device]
 
 
 def _is_reference(request: TensorRequest, host: Host) -> bool:
@@ -40,8 +55,7 @@ def _is_reference(request: TensorRequest, host: Host) -> bool:
     return request.device == "cpu" and all(map(host.is_reference, draws))
 
 
-def _hashed(request: TensorRequest, platforms: list[str]) -> list[str]:
-    revision = max(spec.revision or REVISION for spec in request.distinct.values())
+def _hashed(request: TensorRequest, revision: int, platforms: list[str]) -> list[str]:
     content = request.to_json(with_device=False)
     return [_digest(f"{revision}\n{platform}\n".encode() + content) for platform in platforms]
 

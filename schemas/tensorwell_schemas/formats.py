@@ -61,8 +61,15 @@ class FloatFormat:
 
     def nearest(self, value: float) -> float:
         """Round ties to even, through float32 if this is narrower. Overflow gives infinity."""
-        if self.bits < 32:
-            value = SINGLE.nearest(value)
+        return self._rounded(SINGLE.nearest(value) if self.bits < 32 else value)
+
+    def is_moved_by_float32(self, value: float) -> bool:
+        """Whether a cast through float32 gives another result than rounding once."""
+        if not self.has_sign and self.min < value < 1.5 * self.min:
+            return True  # From float32, torch rounds all of these upward.
+        return math.isfinite(value) and self._rounded(value) != self.nearest(value)
+
+    def _rounded(self, value: float) -> float:
         if value == 0 or not math.isfinite(value):
             return float(value)
         spacing = self._spacing(value)

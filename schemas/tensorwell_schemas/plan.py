@@ -4,7 +4,6 @@ import math
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -30,7 +29,7 @@ from tensorwell_schemas.limits import (
 )
 from tensorwell_schemas.patches import Patch, cut
 from tensorwell_schemas.request import Rng, TensorRequest
-from tensorwell_schemas.spec import Spec
+from tensorwell_schemas.spec import REVISION, Spec
 
 _SHORTEST_ENTRY = len('"":{"dtype":"U8","shape":[],"data_offsets":[0,0]}')
 
@@ -56,6 +55,7 @@ class ResolvedPlan:
     size: int
     etag: str
     host: Host | None = field(default=None, compare=False)
+    revision: int = REVISION
 
     @property
     def seed(self) -> int | None:
@@ -67,22 +67,16 @@ class ResolvedPlan:
         """Whether the seed was left to chance, so that asking again gives another file."""
         return self.request.seed != self.asked.seed
 
-    def require_etag(self, etag: str) -> None:
-        """Refuse an ETag unless it stands for this plan's bytes."""
-        if etag != self.etag and etag not in self._equivalent_etags:
+    def with_etag(self, etag: str) -> "ResolvedPlan":
+        """The plan of the file that a caller knows by this ETag, which responses must repeat."""
+        if etag == self.etag:
+            return self
+        if not (self.host and (revision := etags.revision_of(etag, self.request, self.host))):
             raise FileChanged(
                 "this machine would make other bytes than that ETag stands for; "
                 'start again from a new plan, or use "rng": "portable", which is alike everywhere'
             )
-
-    def with_etag(self, etag: str) -> "ResolvedPlan":
-        """This plan under the ETag that a caller knows it by, which responses must then repeat."""
-        self.require_etag(etag)
-        return self if etag == self.etag else replace(self, etag=etag)
-
-    @cached_property
-    def _equivalent_etags(self) -> list[str]:
-        return etags.equivalents(self.request, self.host) if self.host else []
+        return replace(self, etag=etag, revision=revision)
 
 
 class Extent(NamedTuple):

@@ -17,11 +17,16 @@ from pydantic import (
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import FieldError, shown
 from tensorwell_schemas.fitting import check_value, natural_dtype
+from tensorwell_schemas.formats import FloatFormat
+from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.limits import enforce_rank
 from tensorwell_schemas.model import Model, added, text
 from tensorwell_schemas.numbers import Count, Finite, Index, Scalar
 from tensorwell_schemas.spellings import parse_dtype
 from tensorwell_schemas.splits import Split
+
+REVISION = 2
+"""Revision 1 rounded a float64 through float32, and had its own float32 and float64 `linspace`."""
 
 
 def _name(value: object) -> str:
@@ -92,8 +97,8 @@ class Spec(Model):
     """Whether it takes numbers from a generator."""
     can_pack: ClassVar[bool] = False
     """Whether it can give a packed dtype, whose every element is two values."""
-    revision: ClassVar[int | None] = None
-    """Part of the ETag. A correction to an op's bytes sets its own above every one in use."""
+    revision: ClassVar[int] = REVISION
+    """The arithmetic that makes its bytes. Only `as_of` gives an earlier one."""
 
     name: Name
     """The tensor's name in the file."""
@@ -131,6 +136,26 @@ class Spec(Model):
         assign(copy, "__pydantic_extra__", None)
         assign(copy, "__pydantic_private__", None)
         return copy
+
+    def as_of(self, revision: int) -> Self:
+        """A copy for the engine, with the arithmetic that a stored ETag stands for."""
+        copy = self.renamed(self.name)
+        copy.__dict__["revision"] = revision
+        return copy
+
+    def given_values(self) -> Iterable[complex]:
+        """The values that the op stores as they are written."""
+        return ()
+
+    @property
+    def was_corrected(self) -> bool:
+        """Whether revision 1 may give other bytes, apart from any cast of a copy."""
+        number = self.resolved_dtype.computed_as.number
+        if not isinstance(number, FloatFormat) or number.bits >= 32:
+            return False
+        values = *self.given_values(), *(each.fill_value for each in self.overwrite or ())
+        halves = (half for value in interruptible(values) for half in (value.real, value.imag))
+        return any(isinstance(half, float) and number.is_moved_by_float32(half) for half in halves)
 
     def usual_dtype(self) -> DType:
         if self.default_dtype and not self.dtype_follows:

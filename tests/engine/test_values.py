@@ -34,7 +34,8 @@ def test_nan_has_one_bit_pattern(dtype, stored):
         ("inf", "float8_e5m2", "7c"),
         (3, "float8_e8m0fnu", "81"),
         (2049, "float16", "0068"),  # A tie goes to the even neighbour, 2048.
-        (2049.00001, "float16", "0068"),  # In float32 this is the same tie.
+        (2049.00001, "float16", "0168"),  # Through float32 it would be that tie.
+        (464.00001, "float8_e4m3fn", "7e"),
         (2**60 + 2**36 + 1, "float32", "0100805d"),  # Through a double it would round down.
         (-(2**63), "int64", "0000000000000080"),
         ("1e18", "int64", "000064a7b3b6e00d"),
@@ -105,6 +106,6 @@ def test_rand_takes_a_bound_that_only_rounds_to_the_largest_float():
 )
 def test_logspace_is_the_nearest_double_to_the_exact_power(start, end, base):
     line = {"start": start, "end": end, "steps": 616, "dtype": "float64"}
-    exponents = struct.unpack("<616d", data_of(one("linspace", **line)))
+    exponents = [*(start + k * ((end - start) / 615) for k in range(615)), end]
     exact = [float(Decimal(base) ** Decimal(min(x, 1e18))) for x in exponents]
     assert list(struct.unpack("<616d", data_of(one("logspace", base=base, **line)))) == exact

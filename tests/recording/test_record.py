@@ -370,3 +370,8 @@ def test_growing_a_tensor_keeps_what_it_held(local):
         0,
         0,
     ]
+
+
+def test_a_diffusion_schedule_is_a_linspace(recorded):
+    specs = recorded(lambda: {"betas": torch.linspace(1e-4, 0.02, 1000)})
+    assert [(spec["op"], "overwrite" in spec) for spec in specs.values()] == [("linspace", False)]

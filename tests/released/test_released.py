@@ -18,6 +18,8 @@ FILES = [
     for stored in json.loads(path.read_bytes())
 ]
 SHARDS = json.loads((HERE / "45b39dd/shards.json").read_bytes())
+CORRECTED = {"45b39dd linspace", "cb4ce1b a diffusion schedule", "cb4ce1b a float64 near a tie"}
+"""Their specs now give torch's bytes under a new ETag, and their old ETags give the old bytes."""
 SAME_TORCH = torch.__version__.startswith("2.16.") and torch.backends.cpu.get_cpu_capability() in (
     "AVX2",
     "AVX512",
@@ -34,10 +36,13 @@ def test_a_stored_link_and_spec_give_their_old_bytes(http, stored):
     linked = http.get(stored["url"])
     if not SAME_TORCH and stored["why"].startswith("torch") and linked.status_code == 409:
         return  # Another torch may refuse a link, but must never give other bytes for it.
-    posted = http.post("/v1/tensors", json={**stored["request"], "device": "cpu"})
-    for response in (linked, posted):
+    request = {**stored["request"], "device": "cpu"}
+    resumed = http.post("/v1/tensors", params={"etag": stored["etag"]}, json=request)
+    posted = http.post("/v1/tensors", json=request)
+    for response in (linked, resumed) if stored["id"] in CORRECTED else (linked, resumed, posted):
         assert sha256(response.content) == stored["sha256"]
         assert response.headers["etag"] == f'"{stored["etag"]}"'
+    assert (posted.headers["etag"] != linked.headers["etag"]) == (stored["id"] in CORRECTED)
 
 
 @pytest.mark.parametrize("stored", FILES, ids=lambda stored: stored["id"])

@@ -6,7 +6,6 @@ import pytest
 from tensorwell_schemas.devices import Host
 from tensorwell_schemas.errors import DeviceUnavailable
 from tensorwell_schemas.limits import Limits
-from tensorwell_schemas.ops import Eye
 from tensorwell_schemas.parsing import validate_request
 from tensorwell_schemas.plan import make_plan
 from tensorwell_schemas.responses import FilePlan
@@ -113,16 +112,6 @@ def test_requests_that_compare_equal_but_differ_in_bytes_differ_in_etag():
 )
 def test_the_dtype_follows_the_widest_value(values, dtype):
     assert plan_of(one("values", values=values)).request.tensors[0].dtype == dtype
-
-
-def test_correcting_one_op_changes_no_other_ops_etag(monkeypatch):
-    requests = one("ones", shape=[2]), one("eye", n=2)
-    before = [plan_of(request).etag for request in requests]
-    monkeypatch.setattr(Eye, "revision", 2)
-    assert [plan_of(r).etag == was for r, was in zip(requests, before, strict=True)] == [
-        True,
-        False,
-    ]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -98,17 +98,24 @@ def _computed(spec):
     if op in ("tril", "triu"):
         filled = torch.full(shape, _scalar(spec.get("fill_value", 1)), dtype=wide)
         return getattr(torch, op)(filled, spec.get("diagonal", 0))
+    if op == "linspace" and name in (*INTEGERS, "float32", "float64"):
+        dtype = torch.int64 if name in INTEGERS else getattr(torch, name)
+        return torch.linspace(spec["start"], spec["end"], spec["steps"], dtype=dtype)
+    line = _documented_ramp(spec)
+    return line if name in (*INTEGERS, "float64", "complex128") else line.float()
+
+
+def _documented_ramp(spec):
+    """The ramps that docs/requests.md defines, because torch's own vary with the CPU."""
     start, end = spec.get("start", 0), spec["end"]
-    if op == "linspace" and name in INTEGERS:
-        return torch.linspace(start, end, spec["steps"], dtype=torch.int64)
-    if op == "arange":
+    if spec["op"] == "arange":
         step = spec.get("step", 1)
         line = [start + i * step for i in range(math.ceil((end - start) / step))]
     else:
         gaps = spec["steps"] - 1
         line = [start + i * ((end - start) / gaps) for i in range(gaps)]
         line = [*line, end if gaps else start][: spec["steps"]]
-    if op == "logspace":
+    if spec["op"] == "logspace":
         line = [float(Decimal(spec.get("base", 10)) ** Decimal(x)) for x in line]
     return torch.tensor(line, dtype=torch.float64)
 
@@ -154,10 +161,7 @@ def _stored(tensor, spec):
         dtype, rule = getattr(torch, name[1:]), spec["quantization"]
         steps = torch.round(tensor.float().double() / rule["scale"]) + rule.get("zero_point", 0)
         return steps.clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max).to(dtype)
-    dtype = getattr(torch, name)
-    if tensor.dtype != dtype and name not in (*INTEGERS, "float64", "complex128"):
-        tensor = tensor.to(torch.complex64 if tensor.is_complex() else torch.float32)
-    return tensor.to(dtype)
+    return tensor.to(getattr(torch, name))
 
 
 def _parts(tensor, spec):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from tensorwell_app.engine.encoding import TORCH, WORDS, literals, store, wrapped
+from tensorwell_app.engine.encoding import TORCH, WORDS, for_one_rounding, literals, store, wrapped
 from tensorwell_app.engine.sources import Source, elements_per_step, in_steps, indices
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.formats import FloatFormat
@@ -28,7 +28,7 @@ def cast(source: Source, original: DType, spec: Spec, device: torch.device) -> S
     def fill(patch: Patch, out: Tensor) -> None:
         numbers = torch.empty(patch.size, dtype=TORCH[original], device=device)
         source(patch, numbers.view(torch.uint8))
-        numbers = numbers if original.byte_length == 8 else numbers.to(torch.float32)
+        numbers = for_one_rounding(numbers, spec) if original is DType.FLOAT64 else numbers.float()
         store(numbers, spec, out)
         # The sum is NaN if any element is, and is far quicker than a mask.
         if numbers.sum().isnan():

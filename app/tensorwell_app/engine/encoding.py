@@ -17,6 +17,7 @@ TORCH: dict[DType, torch.dtype] = {dtype: getattr(torch, dtype.value) for dtype 
 # Moving bits as plain integers works for every dtype, on every device, and never touches a NaN.
 WORDS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _LITERALS_PER_STEP = 2**13
+_DROPPED = 2**39 - 1
 
 
 def wrapped(value: int, bits: int = 64) -> int:
@@ -53,6 +54,26 @@ def store(numbers: Tensor, spec: Spec, out: Tensor) -> None:
     if len(target) > len(numbers):
         target = target.zero_()[::2]
     target.copy_(numbers)
+
+
+def for_one_rounding(numbers: Tensor, spec: Spec) -> Tensor:
+    """float64 values, changed so that passing through float32 in `store` does not move them.
+
+    Each keeps 14 bits, the last of which is set if any was dropped. That is enough to round to any
+    narrower float, and float32 holds it exactly, even among bfloat16's subnormals.
+    """
+    number = spec.resolved_dtype.computed_as.number
+    if not isinstance(number, FloatFormat) or number.bits >= 32:
+        return numbers
+    if not number.has_infinity:  # Some torches give NaN for a value just past the largest.
+        numbers = numbers.clamp(-number.max, number.max)
+    if spec.revision == 1:
+        return numbers
+    if not number.has_sign:  # torch rounds every float32 above the least e8m0 upward.
+        numbers = numbers.masked_fill(numbers < 1.5 * number.min, 0)
+    bits = numbers.view(torch.int64)
+    odd = (bits & _DROPPED).add_(_DROPPED).bitwise_or_(bits).bitwise_and_(~_DROPPED)
+    return odd.view(torch.float64)
 
 
 def _packed(numbers: Tensor) -> Tensor:
@@ -96,11 +117,9 @@ def literals(values: Sequence[complex], spec: Spec) -> Tensor:
     if isinstance(number, IntFormat):
         numbers = torch.tensor([wrapped(int(real)) for real in reals], dtype=torch.int64)
     else:
-        # Large values are rounded here, so that an integer is rounded only once and no cast
-        # overflows to infinity.
-        exact = min(2**53, number.max)
-        rounded = [number.nearest(real) if abs(real) > exact else real for real in reals]
-        numbers = torch.tensor(rounded, dtype=torch.float64)
+        # A double may not hold a large integer, so that is rounded here, as torch's `full` does.
+        rounded = [number.nearest(r) if isinstance(r, int) and abs(r) > 2**24 else r for r in reals]
+        numbers = for_one_rounding(torch.tensor(rounded, dtype=torch.float64), spec)
     store(numbers, spec, out.view(torch.uint8))
     if isinstance(dtype.number, FloatFormat):
         out.masked_fill_(numbers.isnan(), wrapped(dtype.number.nan_bits, dtype.number.bits))

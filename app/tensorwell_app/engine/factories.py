@@ -5,23 +5,19 @@ from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import singledispatch
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from tensorwell_app.engine.diagonals import diagonals
-from tensorwell_app.engine.encoding import literals, store, unwrapped, wrapped
-from tensorwell_app.engine.jit import Kernel, fma
+from tensorwell_app.engine.encoding import literals, store
+from tensorwell_app.engine.ramps import on_line, ramp
 from tensorwell_app.engine.sources import (
-    CPU,
     Source,
     elements_per_step,
     gather,
     in_steps,
-    indices,
 )
-from tensorwell_schemas.formats import DOUBLE
 from tensorwell_schemas.ops import (
     Bytes,
     Empty,
@@ -93,57 +89,7 @@ def _bytes(spec: Bytes, device: torch.device) -> Source:
 
 @factory.register
 def _ramp(spec: Ramp, device: torch.device) -> Source:
-    start, step, last = spec.line()
-    if spec.resolved_dtype.is_integral and not isinstance(step, int):
-        return _truncated_ramp(spec)
-
-    def fill(patch: Patch, out: Tensor) -> None:
-        if isinstance(start, int):
-            # Arithmetic that wraps is exact here, because every result fits 64 bits.
-            numbers = indices(patch, device).mul_(wrapped(int(step))).add_(wrapped(start))
-            store(unwrapped(numbers, max(start, int(last)), spec), spec, out)
-        else:
-            store(_on_line(spec, patch, device), spec, out)
-
-    return in_steps(fill, elements_per_step(device))
-
-
-def _on_line(spec: Ramp, patch: Patch, device: torch.device) -> Tensor:
-    """A ramp's float64 values."""
-    start, step, last = spec.line()
-    # Two operations, so that no device fuses them and rounds once.
-    numbers = indices(patch, device).to(torch.float64).mul_(step).add_(start)
-    if patch.last == spec.length - 1:
-        numbers[-1] = last
-    return numbers
-
-
-def _truncated_ramp(spec: Ramp) -> Source:
-    """torch's integer `linspace`. The CPU makes it, since torch offers no fused multiply-add."""
-    start, step, last = map(float, spec.line())
-    number = spec.resolved_dtype.number
-    greatest = min(float(number.max), DOUBLE.below(float(number.max + 1)))
-    wide = torch.int64 if number.min < 0 else torch.uint64
-
-    def fill(patch: Patch, out: Tensor) -> None:
-        numbers = torch.empty(patch.size, dtype=torch.float64)
-        _from_both_ends(
-            numbers.numpy(), indices(patch, CPU).numpy(), spec.length, start, step, last
-        )
-        store(numbers.clamp_(float(number.min), greatest).to(wide).view(torch.int64), spec, out)
-
-    return in_steps(fill, elements_per_step(CPU))
-
-
-@Kernel
-def _from_both_ends(
-    out: Any, places: Any, count: int, start: float, step: float, last: float
-) -> None:
-    for k, place in enumerate(places):
-        if place < count // 2:
-            out[k] = fma(step, place, start)
-        else:
-            out[k] = fma(-step, count - 1 - place, last)
+    return ramp(spec, device)
 
 
 @factory.register
@@ -168,7 +114,7 @@ def _logspace(spec: Logspace, device: torch.device) -> Source:
     series = [with_error(ln_2**k / math.factorial(k)) for k in reversed(range(20))]
 
     def fill(patch: Patch, out: Tensor) -> None:
-        x = _on_line(spec, patch, device).clamp_(-reach, reach)
+        x = on_line(spec, patch, device).clamp_(-reach, reach)
         exponent, exponent_error = product(x, torch.full_like(x, log_base))
         whole = exponent.round()
         rest, rest_error = exponent - whole, exponent_error + x * log_error

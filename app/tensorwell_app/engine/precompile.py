@@ -12,7 +12,7 @@ from tensorwell_schemas.plan import plan_offline
 from tensorwell_schemas.request import Rng
 
 _SIDE = 2**12
-# The order matters: reading each spec's last element takes a step or a jump from the spec before,
+# The order matters: reading each spec's last elements takes a step or a jump from the spec before,
 # which compiles those kernels too.
 _SPECS: list[dict[str, Any]] = [
     {"op": "randperm", "n": 16 * _SIDE, "shape": None},
@@ -25,6 +25,9 @@ _SPECS: list[dict[str, Any]] = [
     {"op": "bernoulli", "p": 0.5},
     {"op": "tril"},
     {"op": "linspace", "start": 0, "end": 1, "steps": _SIDE**2, "dtype": "int8"},
+    {"op": "linspace", "start": 0, "end": 1, "steps": _SIDE**2},
+    {"op": "arange", "end": _SIDE**2},
+    {"op": "arange", "end": _SIDE**2, "dtype": "float32"},
 ]
 
 
@@ -38,7 +41,7 @@ def precompile() -> None:
         plan = plan_offline(validate_request(request), Limits())
         for entry, _, _ in plan.parts:
             end = len(plan.header) + entry.offset + entry.length
-            Reader(plan, end - 1, end).read()
+            Reader(plan, end - 128, end).read()
     # A request reaches this kernel only with a permutation of hundreds of millions of elements.
     kernels.shuffle_inside_out(np.empty(1, np.int32), 0, np.zeros(2, np.uint32))
 

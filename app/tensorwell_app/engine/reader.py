@@ -56,7 +56,7 @@ class Reader:
         job = Job(plan.request, spans, self._copier.device, self.token)
         self._generator = GENERATORS[plan.request.rng](job)
         self.cost = self._generator.cost
-        self._specs = SpecSources(plan.request, self._generator, job.device)
+        self._specs = SpecSources(plan, self._generator, job.device)
         self._latest = _LatestSource()
         self._constant: tuple[object, memoryview] = None, memoryview(b"")
 

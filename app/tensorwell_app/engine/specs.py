@@ -6,7 +6,8 @@ from tensorwell_app.engine.edits import Edit, cast, overwriting
 from tensorwell_app.engine.factories import factory
 from tensorwell_app.engine.generators import Generator
 from tensorwell_app.engine.sources import Source
-from tensorwell_schemas.request import TensorRequest
+from tensorwell_schemas.plan import ResolvedPlan
+from tensorwell_schemas.spec import Spec
 
 
 class SpecSources:
@@ -15,8 +16,9 @@ class SpecSources:
     Building can be slow, so the factory and the overwrites of a spec that is copied are cached.
     """
 
-    def __init__(self, request: TensorRequest, generator: Generator, device: torch.device) -> None:
-        self._request, self._generator, self._device = request, generator, device
+    def __init__(self, plan: ResolvedPlan, generator: Generator, device: torch.device) -> None:
+        self._request, self._revision = plan.request, plan.revision
+        self._generator, self._device = generator, device
         self._factories: dict[int, Source] = {}
         self._overwrites: dict[int, Edit] = {}
 
@@ -26,12 +28,12 @@ class SpecSources:
         if specs[chain[0]].is_random:
             source = self._generator.source(index, chain[0])
         else:
-            source = self._factories.get(chain[0]) or factory(specs[chain[0]], self._device)
+            source = self._factories.get(chain[0]) or factory(self._spec(chain[0]), self._device)
             if chain[0] != index:
                 self._factories[chain[0]] = source
         dtype = specs[chain[0]].resolved_dtype
         for link in chain:
-            spec = specs[link]
+            spec = self._spec(link)
             if spec.resolved_dtype is not dtype:
                 source, dtype = cast(source, dtype, spec, self._device), spec.resolved_dtype
             if spec.overwrite:
@@ -40,3 +42,7 @@ class SpecSources:
                     self._overwrites[link] = edit
                 source = edit(source)
         return source
+
+    def _spec(self, index: int) -> Spec:
+        spec = self._request.tensors[index]
+        return spec if spec.revision == self._revision else spec.as_of(self._revision)

@@ -57,8 +57,11 @@ class Full(Shaped):
     fill_value: Scalar
     """The value of every element."""
 
-    def extremes(self) -> Iterable[complex]:
+    def given_values(self) -> Iterable[complex]:
         return [self.fill_value]
+
+    def extremes(self) -> Iterable[complex]:
+        return self.given_values()
 
     def check(self) -> None:
         check_value(self.fill_value, self.resolved_dtype, "fill_value")
@@ -77,8 +80,11 @@ class Values(Reshapable):
     def length(self) -> int:
         return len(self.values)
 
-    def extremes(self) -> Iterable[complex]:
+    def given_values(self) -> Iterable[complex]:
         return self.values
+
+    def extremes(self) -> Iterable[complex]:
+        return self.given_values()
 
     def check(self) -> None:
         dtype = self.resolved_dtype
@@ -147,8 +153,11 @@ class _Triangle(Shaped):
     fill_value: Scalar = 1
     """The value inside the triangle."""
 
-    def extremes(self) -> Iterable[complex]:
+    def given_values(self) -> Iterable[complex]:
         return [self.fill_value]
+
+    def extremes(self) -> Iterable[complex]:
+        return self.given_values()
 
     def check(self) -> None:
         if len(self.shape) < 2:

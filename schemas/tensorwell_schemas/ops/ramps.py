@@ -1,4 +1,4 @@
-"""Evenly spaced values. They are defined here because torch's results vary with the CPU."""
+"""Evenly spaced values, which are the same on every machine."""
 
 import math
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import FieldError, shown
 from tensorwell_schemas.fitting import check_value, signed_float
-from tensorwell_schemas.formats import DOUBLE
+from tensorwell_schemas.formats import DOUBLE, SINGLE
 from tensorwell_schemas.numbers import Count, Finite, whole
 from tensorwell_schemas.spec import Reshapable
 
@@ -111,6 +111,18 @@ class Linspace(Ramp):
     @property
     def length(self) -> int:
         return self.steps
+
+    @property
+    def follows_torch(self) -> bool:
+        """Whether it is a float `linspace` with torch's own arithmetic, which must not overflow."""
+        if self.resolved_dtype not in (DType.FLOAT32, DType.FLOAT64) or self.steps < 2:
+            return False
+        rounded = SINGLE.nearest if self.resolved_dtype is DType.FLOAT32 else float
+        return math.isfinite(rounded(rounded(self.end) - rounded(self.start)))
+
+    @property
+    def was_corrected(self) -> bool:
+        return self.follows_torch or super().was_corrected
 
     def line(self) -> Line:
         gaps, last = (self.steps - 1, self.end) if self.steps > 1 else (1, self.start)

@@ -98,4 +98,5 @@ def _json_float(value: float, dtype: torch.dtype) -> float | str:
     if value.is_integer() or not isinstance(number, FloatFormat):
         return value
     shorter = (float(f"{value:.{digits}g}") for digits in range(1, 10))
-    return next((short for short in shorter if number.nearest(short) == value), value)
+    safe = (short for short in shorter if not number.is_moved_by_float32(short))
+    return next((short for short in safe if number.nearest(short) == value), value)

@@ -79,8 +79,9 @@ def _ramps_through(tensor: Tensor) -> Iterator[Fields]:
 
 def _ramp(ramp: Fields, like: Tensor) -> Tensor:
     length, start, end = like.numel(), ramp["start"], ramp["end"]
-    if ramp["op"] == "linspace" and not like.is_floating_point():
-        line = torch.linspace(float(start), float(end), length, dtype=torch.float64, device="cpu")
+    if ramp["op"] == "linspace" and (like.element_size() >= 4 or not like.is_floating_point()):
+        wide = like.dtype if like.is_floating_point() else torch.float64
+        line = torch.linspace(float(start), float(end), length, dtype=wide, device="cpu")
         return line.to(like.dtype)
     step = ramp.get("step", (end - start) / (length - 1))
     is_whole = all(isinstance(number, int) and abs(number) < 2**63 for number in (start, step))
