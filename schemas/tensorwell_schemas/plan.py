@@ -171,16 +171,20 @@ def _enforce_header(size: int) -> None:
     enforce("bytes of header", size, MAX_HEADER_BYTES, "max_header_bytes", remedy, "/tensors")
 
 
+def wanted_device(request: TensorRequest) -> str:
+    """The device that a host is asked for.
+
+    Under torch's generator the default is the CPU, so that a seed gives the same numbers with and
+    without a GPU, whether the caller or the server chose that seed.
+    """
+    is_default_stream = request.device == "default" and request.uses_torch_generator
+    return "cpu" if is_default_stream or request.rng is Rng.CUDA else request.device
+
+
 def _resolve(request: TensorRequest, host: Host) -> TensorRequest:
-    seed, device = request.seed, request.device
-    seeded = seed is not None or any(spec.seed is not None for spec in request.distinct_draws)
-    if device == "default" and seeded and request.uses_torch_generator:
-        device = "cpu"  # So that a seed means the same on a laptop and on a cluster.
-    if request.rng is Rng.CUDA:
-        device = "cpu"
+    seed, device = request.seed, host.resolve(wanted_device(request))
     if seed is None and request.uses_seed:
         seed = secrets.randbits(32)
-    device = host.resolve(device)
     if (seed, device) == (request.seed, request.device):
         return request
     return request.model_copy(update={"seed": seed, "device": device})

@@ -62,7 +62,8 @@ def test_tensors_are_aligned_and_a_resolved_request_plans_to_the_same_file(seed)
 @pytest.mark.parametrize(
     ("request_", "device"),
     [
-        (RAND, "cuda:0"),
+        (RAND, "cpu"),
+        ({**RAND, "device": "cuda"}, "cuda:0"),
         ({**RAND, "seed": 1}, "cpu"),
         (one("rand", shape=[2], seed=1), "cpu"),
         ({**RAND, "seed": 1, "device": "cuda_if_available"}, "cuda:0"),
@@ -72,7 +73,7 @@ def test_tensors_are_aligned_and_a_resolved_request_plans_to_the_same_file(seed)
         ({**RAND, "seed": 1, "rng": "portable"}, "cuda:0"),
     ],
 )
-def test_a_seed_keeps_torchs_generator_on_the_cpu_unless_a_device_is_named(request_, device):
+def test_torchs_generator_stays_on_the_cpu_unless_a_device_is_named(request_, device):
     assert plan_of(request_, GPU_HOST).request.device == device
 
 

@@ -45,7 +45,7 @@ data Rng
 
 -- | Where the server makes the tensors. A device that it lacks is an error.
 data Device
-  = -- | The server's choice, or the CPU if torch's generator is given a seed.
+  = -- | The server's choice, or the CPU if torch's generator draws.
     DefaultDevice
   | CudaIfAvailable
   | Cpu

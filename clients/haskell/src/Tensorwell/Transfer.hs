@@ -105,8 +105,4 @@ pinned client described headers = case (header "Tensorwell-Seed", described) of
   where
     header name = String . decodeLatin1 <$> lookup name headers
     hasSeed = any (/= Null) . KeyMap.lookup "seed"
-    withSeed seed = toStrict . encode . KeyMap.insert "seed" seed . withDevice
-    -- A seed would move torch's generator to the CPU, unless the device is named.
-    withDevice document = case header "Tensorwell-Device" of
-      Just device | KeyMap.lookup "rng" document /= Just "portable" -> KeyMap.insert "device" device document
-      _ -> document
+    withSeed seed = toStrict . encode . KeyMap.insert "seed" seed

@@ -45,6 +45,7 @@ def _seeded(request: TensorRequest, metadata: Mapping[str, str]) -> RequestLike:
         detail = "the request has no seed and the file records none, so its values are not fixed"
         raise InvalidRequestError(detail, "invalid_request")
     document = request.model_dump(mode="json", exclude_none=True)
+    # Release 0.1 drew such a request on the GPU, and its files are still checked against that.
     if metadata.get(RNG_KEY) == "torch:cuda" and request.device == "default":
         document["device"] = "cuda"
     return {**document, "seed": metadata[SEED_KEY]}

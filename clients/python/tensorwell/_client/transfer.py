@@ -99,7 +99,4 @@ class Transfer:
         seed = self._first_headers.get("tensorwell-seed")
         if seed is None or (document := json.loads(self._body)).get("seed") is not None:
             return self._body
-        # A seed would move torch's generator to the CPU, unless the device is named.
-        if str(document.get("rng")).strip().lower() != "portable":
-            document["device"] = self._first_headers.get("tensorwell-device")
         return body_of({**document, "seed": seed})

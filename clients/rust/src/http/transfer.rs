@@ -83,7 +83,7 @@ impl Transfer {
 
     fn resume(&mut self) -> Result<BodyReader<'static>> {
         if let Some(seed) = self.head.seed {
-            self.request = with_seed(&self.request, seed, self.head.device.as_deref())
+            self.request = with_seed(&self.request, seed)
                 .map_err(|error| self.client.unexpected(format!("it took bad JSON: {error}")))?;
         }
         let etag = utf8_percent_encode(&self.head.etag, NON_ALPHANUMERIC);

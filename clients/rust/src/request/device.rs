@@ -11,7 +11,7 @@ use crate::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
-    /// The server's choice, except that a seed for torch's generator means the CPU.
+    /// The server's choice, except that torch's generator draws on the CPU.
     #[default]
     Default,
     /// A GPU if the server has one, else the CPU.

@@ -45,7 +45,7 @@ impl ToJson for JsonRequest {
 }
 
 /// The same request with the seed that the server drew, so that any replica makes the same file.
-pub(crate) fn with_seed(body: &str, seed: u64, device: Option<&str>) -> serde_json::Result<String> {
+pub(crate) fn with_seed(body: &str, seed: u64) -> serde_json::Result<String> {
     // Raw values keep the caller's numbers digit for digit.
     let mut fields: BTreeMap<String, Box<RawValue>> =
         serde_json::from_str(body.trim_start_matches('\u{feff}'))?;
@@ -53,11 +53,6 @@ pub(crate) fn with_seed(body: &str, seed: u64, device: Option<&str>) -> serde_js
         return Ok(body.to_owned());
     }
     fields.insert("seed".into(), to_raw_value(&seed.to_string())?);
-    let rng = fields.get("rng").and_then(|rng| serde_json::from_str::<String>(rng.get()).ok());
-    // A seed would move torch's generator to the CPU, unless the device is named.
-    if !rng.is_some_and(|rng| rng.trim().eq_ignore_ascii_case("portable")) && device.is_some() {
-        fields.insert("device".into(), to_raw_value(&device)?);
-    }
     serde_json::to_string(&fields)
 }
 
@@ -66,20 +61,14 @@ mod tests {
     use super::with_seed;
 
     #[test]
-    fn a_seed_drawn_on_a_gpu_pins_that_gpu() {
-        let pinned = with_seed("\u{feff}{\"seed\": null, \"x\": 1.10}", 7, Some("cuda:1"));
-        assert_eq!(pinned.unwrap(), r#"{"device":"cuda:1","seed":"7","x":1.10}"#);
-    }
-
-    #[test]
-    fn the_portable_generator_leaves_the_device_free() {
-        let pinned = with_seed(r#"{"rng": " Portable"}"#, 7, Some("cuda:1"));
-        assert_eq!(pinned.unwrap(), r#"{"rng":" Portable","seed":"7"}"#);
+    fn a_drawn_seed_is_added_and_numbers_keep_their_digits() {
+        let pinned = with_seed("\u{feff}{\"seed\": null, \"x\": 1.10}", 7);
+        assert_eq!(pinned.unwrap(), r#"{"seed":"7","x":1.10}"#);
     }
 
     #[test]
     fn the_callers_seed_is_left_alone() {
         let body = r#"{"seed": -1}"#;
-        assert_eq!(with_seed(body, u64::MAX, Some("cpu")).unwrap(), body);
+        assert_eq!(with_seed(body, u64::MAX).unwrap(), body);
     }
 }

@@ -36,8 +36,7 @@ fn an_unseeded_download_resumes_with_the_seed_that_the_server_drew() {
         let mut download = Proxy::start([Step::Cut(5000)]).client().download(&request).unwrap();
         let mut bytes = Vec::new();
         download.read_to_end(&mut bytes).unwrap();
-        let device = download.device().unwrap().parse().unwrap();
-        assert!(bytes == bytes_of(&request.seed(download.seed().unwrap()).device(device)));
+        assert!(bytes == bytes_of(&request.seed(download.seed().unwrap())));
     }
 }
 

@@ -4,7 +4,7 @@ import java.util.Locale;
 
 /** Where the server makes the tensors. Its {@code toString()} is its name in a request. */
 public sealed interface Device {
-  /** The server's own choice, or the CPU if the request seeds torch's generator. */
+  /** The server's own choice, or the CPU if torch's generator draws. */
   Device DEFAULT = Named.DEFAULT;
 
   /** The first GPU if there is one, and otherwise the CPU. */

@@ -151,11 +151,6 @@ final class Transfer implements AutoCloseable {
       return request;
     }
     document.addProperty("seed", file.seed().get().toString());
-    String rng = Json.optional(document, "rng").map(name -> name.getAsString()).orElse("");
-    // A seed would move torch's generator to the CPU, unless the device is named.
-    if (!rng.strip().equalsIgnoreCase("portable")) {
-      file.device().ifPresent(device -> document.addProperty("device", device));
-    }
     return Request.fromJson(document.toString());
   }
 }

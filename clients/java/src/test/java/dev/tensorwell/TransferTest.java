@@ -71,7 +71,6 @@ class TransferTest {
       ByteArrayOutputStream got = new ByteArrayOutputStream();
       Download download = relay.client().build().stream(request.build(), got);
       request.seed(download.seed().orElseThrow());
-      request.device(download.device().orElseThrow().equals("cpu") ? Device.CPU : Device.CUDA);
       assertArrayEquals(Live.bytes(Live.client(), request.build()), got.toByteArray());
     }
   }
