@@ -14,6 +14,7 @@ from tests.support.server import eventually, raw_post, running, stalled_reader
 MIB = 2**20
 ENDLESS = one("ones", shape=[2**30], dtype="uint8")
 WHOLE = {"seed": 0, **one("randperm", n=6 * MIB, split={"sections": 2})}  # 48 MiB
+LARGEST = {"seed": 0, **one("randperm", n=60 * MIB // 8)}
 LIMITS = {"max_body_bytes": 100_000, "max_tensors": 50, "max_generated_bytes": 2**30}
 LIMITS |= {"max_replay_bytes": MIB, "max_memory_bytes": 64 * MIB, "max_streams": 2}
 
@@ -58,7 +59,7 @@ def last_of_a_permutation(n):
         ("max_generated_bytes", lambda n: json.dumps(one("ones", shape=[n], dtype="uint8")), 2**30),
         ("max_replay_bytes", column_after, MIB // 8),
         ("max_replay_bytes", last_of_a_permutation, MIB // 8 + 1),
-        ("max_memory_bytes", lambda n: json.dumps(one("randperm", n=n)), 8 * MIB),
+        ("max_memory_bytes", lambda n: json.dumps(one("randperm", n=n)), 60 * MIB // 8),
     ],
 )
 def test_a_limit_holds_at_its_value_and_is_named_just_past_it(small, limit, body, most):
@@ -106,9 +107,14 @@ def test_memory_is_shared_across_requests_and_a_client_waits_for_it(small):
         assert list(patient.fetch(WHOLE)) == ["x.0", "x.1"]
 
 
+def test_the_largest_request_leaves_memory_for_small_ones(small):
+    with stalled_reader(small, LARGEST):
+        for request in (one("ones", shape=[17], split={"size": 1}), one("randperm", n=50_000)):
+            assert small.http.post("/v1/tensors", json=request).is_success
+
+
 def test_planning_counts_against_the_memory_budget(small):
-    nearly_all = {"seed": 0, **one("randperm", n=4096 * 2000)}
-    with stalled_reader(small, nearly_all):
+    with stalled_reader(small, LARGEST):
         assert small.http.post("/v1/plan", content=padded(90_000)).json()["code"] == "busy"
         assert small.http.post("/v1/plan", content=padded(100)).is_success
 

@@ -10,6 +10,9 @@ from tensorwell_app.scheduling.cancelling import CancelToken
 from tensorwell_schemas.errors import Busy
 from tensorwell_schemas.limits import enforce
 
+_SIXTEENTHS_FOR_LARGE = 15
+_SMALL_PER_BUDGET = 128
+
 
 @dataclass(eq=False)
 class Budget:
@@ -19,6 +22,20 @@ class Budget:
     name: str
     capacity: int
     used: int = 0
+
+    def limit_for(self, held: int) -> tuple[int, str]:
+        """The limit on `used` for a request that would hold this much, and its name."""
+        return self.capacity, self.name
+
+
+class MemoryBudget(Budget):
+    """Keeps its last part for small requests, so that large ones cannot shut them out."""
+
+    def limit_for(self, held: int) -> tuple[int, str]:
+        if held <= self.capacity // _SMALL_PER_BUDGET:
+            return self.capacity, self.name
+        share = _SIXTEENTHS_FOR_LARGE
+        return self.capacity * share // 16, f"{share}/16 of {self.name}"
 
 
 class Lease:
@@ -32,11 +49,12 @@ class Lease:
 
     def take(self, budget: Budget, amount: int) -> None:
         held = self.held(budget) + amount
-        enforce(budget.what, held, budget.capacity, budget.name, "send a smaller request")
-        if budget.used + amount > budget.capacity:
+        limit, name = budget.limit_for(held)
+        enforce(budget.what, held, limit, name, "send a smaller request")
+        if amount and budget.used + amount > limit:
             raise Busy(
-                f"{budget.what}: other requests hold {budget.used:,} of {budget.capacity:,} "
-                f"({budget.name}); try again shortly"
+                f"{budget.what}: other requests hold {budget.used:,} of {limit:,} "
+                f"({name}); try again shortly"
             )
         budget.used += amount
         self._held[budget] = held

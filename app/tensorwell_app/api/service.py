@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fastapi import Request
 
-from tensorwell_app.api.admission import Budget
+from tensorwell_app.api.admission import Budget, MemoryBudget
 from tensorwell_app.api.handlers.planning import Planner
 from tensorwell_app.api.handlers.repositories import Repositories
 from tensorwell_app.api.handlers.sending import Sender
@@ -28,7 +28,7 @@ class Service:
     def __init__(self, settings: Settings, engine: "Engine") -> None:
         self.settings, self.engine = settings, engine
         self.memory = {
-            device: Budget(f"bytes of {device} memory", memory_limit_name(device), capacity)
+            device: MemoryBudget(f"bytes of {device} memory", memory_limit_name(device), capacity)
             for device, capacity in engine.capacity.items()
         }
         self.streams = Budget("streams at once", "max_streams", settings.max_streams)
