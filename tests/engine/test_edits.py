@@ -97,7 +97,5 @@ def test_integer_linspace_never_wraps_at_the_end_of_its_dtype(dtype, code, end):
 @pytest.mark.parametrize("p", [0, 1e-3, 0.5, 1])
 def test_bernoulli_is_torchs(p, maker):
     theirs = torch.empty(50_001, dtype=torch.bool)
-    theirs.bernoulli_(
-        torch.tensor(p, dtype=torch.float64), generator=torch.Generator().manual_seed(1)
-    )
+    theirs.bernoulli_(p, generator=torch.Generator().manual_seed(1))
     assert data_of(one("bernoulli", shape=[50_001], p=p, seed=1)) == theirs.numpy().tobytes()

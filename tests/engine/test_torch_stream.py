@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
@@ -168,6 +169,23 @@ def test_a_torch_that_uses_its_words_otherwise_draws_each_tensor_whole(monkeypat
         file = read(plan, block_bytes=5000, threads=3)
         assert opened(file) == expected(request), request
         assert read(plan, start := rng.randrange(plan.size)) == file[start:]
+
+
+def test_a_torch_that_hands_bernoulli_to_another_library_is_followed(monkeypatch, fresh_probes):
+    def by_another_library(tensor, p, generator):
+        # As torch's path through MKL does, this takes one seed from the generator and nothing more.
+        seed = int(torch.randint(2**24, (), generator=generator))
+        return tensor.copy_(torch.from_numpy(np.random.default_rng(seed).random(tensor.shape) < p))
+
+    monkeypatch.setattr(torch.Tensor, "bernoulli_", by_another_library)
+    mask = {"name": "mask", "op": "bernoulli", "p": 0.3, "shape": [200, 100], "dtype": "bool"}
+    request = {"seed": 1, "tensors": [mask, *one("rand", shape=[9], dtype="float32")["tensors"]]}
+    plan = plan_of(request)
+    file = read(plan, block_bytes=5000, threads=3)
+    assert opened(file) == expected(request)
+    assert read(plan, plan.size - 777) == file[-777:]
+    assert probes.report()["bernoulli"] == "torch, whole"
+    assert not probes.draws_reference_stream(plan.request.tensors[0])
 
 
 def test_a_kernel_that_gives_other_bytes_is_not_used(monkeypatch, fresh_probes, caplog):

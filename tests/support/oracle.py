@@ -130,10 +130,9 @@ def _drawn(spec, generator):
     options = {"device": generator.device, "generator": generator}
     if op == "randperm":
         return torch.randperm(spec["n"], **options)
-    if op == "bernoulli" and generator.device.type == "cpu":
-        return torch.rand(spec["shape"], dtype=torch.float64, **options) < spec["p"]
     if op == "bernoulli":
-        return torch.empty(spec["shape"], device="cuda").bernoulli_(spec["p"], generator=generator)
+        mask = torch.empty(spec["shape"], device=generator.device)
+        return mask.bernoulli_(spec["p"], generator=generator)
     if op == "randint":
         dtype = torch.int64 if widened or "complex" in name else getattr(torch, name)
         return torch.randint(

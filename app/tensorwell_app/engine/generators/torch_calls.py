@@ -92,11 +92,6 @@ def _randperm(spec: Randperm) -> TorchCall:
 
 @torch_call.register
 def _bernoulli(spec: Bernoulli) -> TorchCall:
-    def draw(numbers: Tensor, generator: Generator) -> None:
-        if numbers.is_cuda:
-            numbers.bernoulli_(spec.p, generator=generator)
-        else:  # What `bernoulli_` does on the CPU, unless its build hands the work to MKL.
-            uniform = torch.rand(len(numbers), dtype=torch.float64, generator=generator)
-            torch.lt(uniform, float(spec.p), out=numbers)
-
-    return TorchCall(DType.BOOL, draw)
+    return TorchCall(
+        DType.BOOL, lambda numbers, generator: numbers.bernoulli_(spec.p, generator=generator)
+    )
