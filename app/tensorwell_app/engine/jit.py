@@ -46,7 +46,7 @@ class Kernel:
         self._compiled = numba.njit(nogil=True, error_model="numpy")(function)
         self._loaded: set[tuple[object, ...]] = set()
         with suppress(RuntimeError):  # With nowhere to write a cache, each process compiles.
-            self._compiled._cache = KernelCache(function)
+            self._compiled._cache = KernelCache(function)  # type: ignore[attr-defined]
 
     def __call__(self, *arguments: Any) -> Any:
         types = tuple([getattr(argument, "dtype", type(argument)) for argument in arguments])

@@ -74,7 +74,7 @@ class KernelCache(FunctionCache):
     """numba's choice of a folder and its form of a compiled function, in `_CheckedFiles`."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
+        super().__init__(function)  # type: ignore[no-untyped-call]
         # numba's stamp is of the function's own file only, but its helpers are in other files.
         version = repr([numba.__version__, self._impl.locator.get_source_stamp(), _engine_digest()])
         files = _CheckedFiles(Path(self.cache_path), self._impl.filename_base, version)
@@ -82,7 +82,7 @@ class KernelCache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
-            super().save_overload(sig, data)
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
         except OSError as error:
             _warn_once(
                 f"compiled kernels cannot be saved ({error.strerror}), so each process compiles "
