@@ -16,21 +16,26 @@ from tensorwell_schemas.patches import Patch
 _ELEMENTS = 2**28
 
 
-def targets(rate: Mapping[str, float]) -> list[Target]:
-    """Empty with no GPU. `rate` has the downloads of `benchmarks.server`, by name."""
+def targets(rate: Mapping[str, float], time: Mapping[str, float]) -> list[Target]:
+    """Empty with no GPU. The arguments hold the trials of `benchmarks.server`, by name."""
     if not torch.cuda.is_available():
         return []
-    kernels = cards.check("cuda:0")
+    kernels = cards.check_portable("cuda:0")
     return [
         Target(
             f"portable rand ({kernels}) / torch.rand, on the GPU",
             on_device(torch.device("cuda:0"), _ELEMENTS),
             0.5,
         ),
+        *(
+            Target(f"{name} / bare socket", rate[name] / rate["bare socket"], 0.8)
+            for name in ("CUDA portable rand", "CUDA torch rand")
+        ),
         Target(
-            "CUDA portable rand / bare socket",
-            rate["CUDA portable rand"] / rate["bare socket"],
-            0.8,
+            "time for the last MiB of 512 GiB / all of 1 GiB, CUDA torch",
+            time["last MiB, CUDA torch"] / time["CUDA torch rand"],
+            0.1,
+            True,
         ),
     ]
 

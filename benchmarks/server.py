@@ -86,8 +86,8 @@ def latencies(server: Server, plain: int) -> Trials:
     def reseeded(port: int, body: dict[str, Any], times: int, query: str = "") -> Timing:
         return over_http(port, *[post({**body, "seed": next(seeds)}, query) for _ in range(times)])
 
-    def ranged(rng: str, wanted: str, times: int) -> Timing:
-        huge = {**request("rand", rng, shape=[2**37 + (seed := next(seeds))]), "seed": seed}
+    def ranged(rng: str, wanted: str, times: int, device: str = "cpu") -> Timing:
+        huge = {**request("rand", rng, device, shape=[2**37 + (seed := next(seeds))]), "seed": seed}
         url = server.http.post("/v1/plan", json=huge).json()["url"]
         return over_http(port, *[get_range(url, wanted)] * times)
 
@@ -97,7 +97,9 @@ def latencies(server: Server, plain: int) -> Trials:
 
     experts = mixture_of_experts(100_000)
     text = json.dumps(experts)
+    on_gpu = {"last MiB, CUDA torch": partial(ranged, "torch", f"-{2**20}", 1, "cuda")}
     return {
+        **(on_gpu if torch.cuda.is_available() else {}),
         "small": partial(reseeded, port, request("rand", shape=[256]), SMALL),
         "small, plain": partial(reseeded, plain, {"shape": [256]}, SMALL),
         "first MiB": partial(ranged, "portable", f"0-{2**20 - 1}", 50),
@@ -220,7 +222,7 @@ def main() -> int:
         ),
         at_most("time to plan 100,000 tensors / `json.loads` and `dumps`", "plan", "json", 4),
         at_most("time for a warm start of `serve` / `import torch`", "start", "import torch", 2),
-        *gpu.targets(rate),
+        *gpu.targets(rate, time),
         Target("first byte of 10 GiB / all of 1 GiB", 100 * first_byte, 1, True, "%"),
         Target("peak memory growth, 1 GiB", median(growth for growth, _ in small), 64, True, "MiB"),
         Target(

@@ -12,6 +12,21 @@ def pytest_runtest_setup(item):
             pytest.skip("no CUDA device")
 
 
+@pytest.fixture
+def card():
+    """A pretend `cuda:0`, in this process."""
+    from tests.support.pretend_card import SmallCard
+
+    with SmallCard().installed() as installed:
+        yield installed
+
+
+@pytest.fixture(params=["pretend", pytest.param("real", marks=pytest.mark.gpu)])
+def any_card(request):
+    """The pretend card, and then a real one, for which this is None."""
+    return request.getfixturevalue("card") if request.param == "pretend" else None
+
+
 @pytest.fixture(scope="session")
 def server():
     with running() as started:

@@ -1,6 +1,5 @@
 """The engine behind the client's own interface: the same bytes, with no server."""
 
-import logging
 from collections.abc import Generator
 
 from tensorwell._errors import translated
@@ -18,8 +17,6 @@ class Local:
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or read_settings()
         self._engine, self._limits = Engine(settings), settings.offline_limits
-        for warning in self._engine.warnings():
-            logging.getLogger(__name__).warning(warning)
         self._latest: tuple[Plan, ResolvedPlan] | None = None
         """The last plan that was given out, so that reading many ranges of it plans once."""
 

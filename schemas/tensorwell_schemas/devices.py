@@ -45,16 +45,25 @@ class Host:
     """Whether this machine's CPU draws a spec as the reference stream does; see `etags`."""
     unusable: Mapping[str, str] = field(default_factory=dict)
     """For each GPU that is present but failed its check, the reason."""
+    prepare: Callable[[str], None] = lambda device: None
+    """Checks a device before its first use, which adds it to `devices` or `unusable`."""
+    offered: Callable[[], list[str]] | None = None
+    """Lists the devices to suggest, if there may be more than those in `devices` so far."""
+
+    def first_choice(self, device: str) -> str:
+        """The `cpu` or `cuda:N` that a name means if it is there."""
+        device = self.default if device == "default" else device
+        return "cuda:0" if device in ("default", "cuda_if_available", "cuda") else device
 
     def resolve(self, device: str) -> str:
-        if device == "default":
-            device = self.default
+        self.prepare(exact := self.first_choice(device))
+        if exact in self.devices:
+            return exact
+        device = self.default if device == "default" else device
         if device in ("default", "cuda_if_available"):
-            return "cuda:0" if "cuda:0" in self.devices else "cpu"
-        exact = "cuda:0" if device == "cuda" else device
-        if exact not in self.devices:
-            why = self.unusable.get(exact)
-            problem = f"{device} cannot be used ({why})" if why else f"there is no {device} here"
-            detail = f"{problem}; use {', '.join(self.devices)} or default"
-            raise DeviceUnavailable(detail, [Fault("/device", detail)])
-        return exact
+            return "cpu"
+        why = self.unusable.get(exact)
+        problem = f"{device} cannot be used ({why})" if why else f"there is no {device} here"
+        others = self.offered() if self.offered else self.devices
+        detail = f"{problem}; use {', '.join(others)} or default"
+        raise DeviceUnavailable(detail, [Fault("/device", detail)])

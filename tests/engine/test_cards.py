@@ -1,38 +1,25 @@
-"""The checks at start and the GPU's copier, run on the CPU with faults put where CUDA raises."""
+"""The check of a GPU and its copier, on the pretend card."""
 
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 import torch
 
-from tensorwell_app.engine import Engine, Reader, cards, copiers, reader
-from tensorwell_app.engine.generators import portable, torch_whole
+import tensorwell as tw
+from tensorwell_app.engine import Engine, Reader, copiers, pinned
+from tensorwell_app.engine.generators import portable
 from tensorwell_app.engine.generators.portable import fused
 from tensorwell_app.local import Local
 from tensorwell_app.settings import Settings
 from tensorwell_schemas.errors import Busy, DeviceUnavailable
 from tests.support.files import GPU_HOST, one, plan_of, read
+from tests.support.pretend_card import OLD_DRIVER
 from tests.support.server import environment
 
-CPU = torch.device("cpu")
+CPU, GPU = torch.device("cpu"), torch.device("cuda:0")
+MIB, GIB = 2**20, 2**30
 NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
-BLOCK = copiers.CudaCopier.block_bytes
-
-
-class Card(copiers.CudaCopier):
-    """The real copier on the CPU's memory, which can be told to fail or to corrupt."""
-
-    error = None
-    corrupts = False
-
-    def to_host(self, size, fill):
-        if self.error:
-            raise self.error
-        block = super().to_host(size, fill)
-        block[-1] ^= self.corrupts
-        return block
 
 
 def raising(error):
@@ -42,45 +29,21 @@ def raising(error):
     return fail
 
 
-@pytest.fixture
-def slabs(monkeypatch):
-    """What would have been pinned."""
-    made = []
-
-    def allocate(size):
-        made.append(torch.empty(size, dtype=torch.uint8))
-        return made[-1]
-
-    monkeypatch.setattr(copiers, "_pinned_bytes", allocate)
-    return made
-
-
-@pytest.fixture
-def card(monkeypatch, slabs):
-    """As `cuda:0`. Torch operations stand in for a fused kernel that works."""
-    card = Card(CPU)
-    gpu = SimpleNamespace(name="Test card", multi_processor_count=4, total_memory=2**32)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: gpu)
-    monkeypatch.setattr(fused, "trusted", set())
-    for module in (cards, reader):
-        monkeypatch.setattr(
-            module, "copier_for", lambda name: copiers.CpuCopier() if name == "cpu" else card
-        )
-    return card
-
-
-@pytest.fixture
-def working_kernel(monkeypatch):
-    monkeypatch.setattr(fused, "source", portable.by_tensor_ops)
-
-
-def test_a_card_that_passes_is_the_default_and_uses_the_fused_kernel(card, working_kernel):
+def test_a_card_that_passes_is_the_default_and_uses_the_best_kernels(card, caplog):
     engine = Engine(Settings())
-    assert (engine.gpu_kernels, engine.unusable, engine.warnings()) == ({"cuda:0": "fused"}, {}, [])
     assert engine.host.resolve("default") == "cuda:0"
-    assert fused.trusted == {card.device}
+    assert engine.devices.kernels == {"cuda:0": ("fused", "from anywhere")}
+    assert (fused.trusted, caplog.text, card.memory.reserved < MIB) == ({GPU}, "", True)
+
+
+def test_a_card_is_touched_only_when_a_request_needs_it(card, tmp_path):
+    card.count, path = 8, tmp_path / "x.safetensors"
+    Engine(Settings(device="cpu")).prepare_to_serve()
+    for request in (one("rand", shape=[3]), {"device": "cpu", **one("ones", shape=[2**16])}):
+        tw.make(request, path)
+    assert card.touched == set()
+    tw.make({"device": 5, **one("rand", shape=[3])}, path)
+    assert card.touched == {"cuda:5"}
 
 
 def with_another_seed(spec, rule, key, device):
@@ -102,10 +65,9 @@ def test_a_failed_fused_kernel_leaves_torch_operations(card, monkeypatch, caplog
     monkeypatch.delitem(sys.modules, f"{portable.__name__}.triton_kernel", raising=False)
     monkeypatch.setattr(fused, "source", source)
     engine = Engine(Settings())
-    assert engine.gpu_kernels["cuda:0"].startswith(f"torch operations: {why}")
     assert engine.host.resolve("cuda") == "cuda:0"
+    assert engine.devices.kernels["cuda:0"].portable.startswith(f"torch operations: {why}")
     assert not fused.trusted
-    Local()
     assert why in caplog.text
 
 
@@ -126,8 +88,8 @@ def on_gpu_source(generator, spec, draw):
     return portable.on_gpu(drawn, portable.rule_of(drawn), portable.key_of(drawn, 1), CPU)
 
 
-@pytest.mark.parametrize("fault", ["too old", "other bytes", "no driver", "crashed by the kernel"])
-def test_a_failed_card_is_not_offered(card, working_kernel, monkeypatch, fault):
+@pytest.mark.parametrize("fault", ["too old", "other bytes", "old driver", "crashed by the kernel"])
+def test_a_failed_card_is_not_offered(card, monkeypatch, caplog, fault):
     why = NO_IMAGE
     error = torch.AcceleratorError(f"{NO_IMAGE}\nFor debugging consider passing a flag")
 
@@ -140,16 +102,15 @@ def test_a_failed_card_is_not_offered(card, working_kernel, monkeypatch, fault):
             card.error = error
         case "other bytes":
             card.corrupts, why = True, "differs from the CPU's"
-        case "no driver":
-            monkeypatch.setattr(torch.cuda, "get_device_properties", raising(error))
+        case "old driver":
+            card.error, why = OLD_DRIVER, "needs driver 580 or later"
         case _:
             monkeypatch.setattr(fused, "source", crash)
     engine = Engine(Settings())
-    assert engine.unusable["cuda:0"].endswith(why)
-    assert engine.warnings() == [f"cuda:0 is not offered: {engine.unusable['cuda:0']}"]
-    assert list(engine.host.devices) == list(engine.capacity) == ["cpu"]
-    assert engine.gpu_kernels == {}
     assert engine.host.resolve("cuda_if_available") == "cpu"
+    assert why in engine.devices.unusable["cuda:0"]
+    assert caplog.messages == [f"cuda:0 is not offered: {engine.devices.unusable['cuda:0']}"]
+    assert engine.devices.offered() == list(engine.devices.capacity) == ["cpu"]
     for name in ("cuda", "cuda:0"):
         with pytest.raises(DeviceUnavailable, match=f"{name} cannot be used .*{why}"):
             engine.host.resolve(name)
@@ -157,7 +118,8 @@ def test_a_failed_card_is_not_offered(card, working_kernel, monkeypatch, fault):
 
 def test_with_no_card_nothing_is_probed_and_triton_is_not_imported():
     code = (
-        "import sys; from tensorwell_app.local import Local; Local();"
+        "import sys; from tensorwell_app.local import Local;"
+        "Local().plan({'tensors': [{'name': 'x', 'op': 'eye', 'n': 2}]});"
         "from tensorwell_app.engine import cards;"
         "print(cards.probes.cache_info().misses, 'triton' in sys.modules)"
     )
@@ -175,38 +137,59 @@ def test_a_small_answer_is_made_on_the_cpu_unless_torchs_generator_draws_it(card
     assert device("portable", "rand", 2**16) == device("torch", "rand", 256) == "cuda:0"
 
 
-def is_in(slabs, block):
-    address = torch.frombuffer(block, dtype=torch.uint8).data_ptr()
-    return any(0 <= address - slab.data_ptr() < len(slab) for slab in slabs)
+def copier_in(memory, monkeypatch):
+    monkeypatch.setattr(pinned, "host_memory", lambda: memory)
+    return copiers.CudaCopier(GPU)
 
 
 def held_blocks(copier, count):
-    return [copier.to_host(BLOCK, lambda out, k=k: out[:1].fill_(k)) for k in range(count)]
+    size = copier.block_bytes
+    blocks = [copier.to_host(size, lambda out, k=k: out[:1].fill_(k)) for k in range(count)]
+    assert [block[0] for block in blocks] == list(range(count))
+    return blocks
 
 
-def test_the_pinned_pool_grows_with_the_streams_and_is_then_reused(slabs):
-    copier, four_streams = copiers.CudaCopier(CPU), 4 * 7
+def test_the_pinned_pool_grows_with_the_streams_and_is_then_reused(card, monkeypatch):
+    copier, four_streams = copier_in(64 * GIB, monkeypatch), 4 * 7
     for _ in range(2):
-        blocks = held_blocks(copier, four_streams)
-        assert all(is_in(slabs, block) for block in blocks)
-        assert [block[0] for block in blocks] == list(range(four_streams))
-        assert len(slabs) == 2
-        del blocks
+        held_blocks(copier, four_streams)
+        assert card.pinned == 256 * MIB
 
 
-def test_past_its_bound_the_pinned_pool_gives_ordinary_buffers(slabs, monkeypatch):
-    monkeypatch.setattr(copiers.CudaCopier, "_MOST_BUFFERS", 15)
-    blocks = held_blocks(copiers.CudaCopier(CPU), 16)
-    assert [is_in(slabs, block) for block in blocks] == [True] * 15 + [False]
+@pytest.mark.parametrize("memory", [GIB, 4 * GIB, 8 * GIB, 16 * GIB])
+def test_an_eighth_of_the_containers_memory_is_pinned_at_most(card, monkeypatch, memory):
+    size, pool = copier_in(memory, monkeypatch).block_bytes, pinned.pinned_pool()
+    buffers = [pool.lend(size) for _ in range(64 * 7)]
+    assert (card.pinned, buffers[-1]) == (memory // 8, None)
+    assert size * len(buffers) <= max(memory // 4, GIB)
 
 
-def test_a_host_that_will_not_pin_still_gets_its_blocks(monkeypatch):
-    error = torch.AcceleratorError("CUDA error: out of memory")
-    monkeypatch.setattr(copiers, "_pinned_bytes", raising(error))
-    assert [block[0] for block in held_blocks(copiers.CudaCopier(CPU), 2)] == [0, 1]
+def test_past_its_bound_the_pinned_pool_gives_ordinary_buffers(card, monkeypatch):
+    held_blocks(copier_in(GIB // 4, monkeypatch), 20)
+    assert card.pinned == 32 * MIB
 
 
-@pytest.mark.parametrize("where", ["claim", "block", "whole tensor"])
+def test_a_host_that_will_not_pin_still_gets_its_blocks(card, monkeypatch):
+    def allocate(*given, pin_memory=False, allocate=torch.empty, **named):
+        if pin_memory:
+            raise torch.AcceleratorError("CUDA error: out of memory")
+        return allocate(*given, **named)
+
+    monkeypatch.setattr(torch, "empty", allocate)
+    held_blocks(copiers.CudaCopier(GPU), 2)
+    assert card.pinned == 0
+
+
+def test_a_callers_process_is_not_limited_and_keeps_only_the_latest_large_tensor(card):
+    local = Local(Settings(max_gpu_memory_bytes=GIB))
+    for n in (10 * MIB, 12 * MIB, 14 * MIB):  # Each reserves 48 bytes an element.
+        plan = local.plan({"device": "cuda", "seed": 0, **one("randperm", n=n)})
+        next(local.read(plan))
+        assert card.memory.reserved <= GIB
+    assert card.memory.limit == card.memory.total
+
+
+@pytest.mark.parametrize("where", ["claim", "read"])
 @pytest.mark.parametrize(
     ("error", "seen"),
     [
@@ -216,15 +199,9 @@ def test_a_host_that_will_not_pin_still_gets_its_blocks(monkeypatch):
     ],
     ids=["torch's allocator", "CUDA itself", "another error"],
 )
-def test_only_running_out_of_memory_is_busy(card, monkeypatch, where, error, seen):
+def test_only_running_out_of_memory_is_busy(card, where, error, seen):
     plan = plan_of({"device": "cuda", **one("rand", shape=[100])}, GPU_HOST)
     opened = Reader(plan, 0, plan.size)
-    match where:
-        case "claim":
-            monkeypatch.setattr(torch, "empty", raising(error))
-        case "block":
-            card.error = error
-        case _:
-            monkeypatch.setattr(torch_whole.TorchWhole, "_draw", raising(error))
+    card.error = error
     with pytest.raises(seen):
-        opened.claim() if where == "claim" else opened.read()
+        getattr(opened, where)()

@@ -87,7 +87,7 @@ if IS_INTERPRETED:
         spec = one("randn", shape=[40, 50], dtype="bfloat16", split=shards)
         plan = plan_of({"rng": "portable", "seed": 3, **spec})
         wanted = read(plan)
-        assert cards.check("cpu") == "fused"
+        assert cards.check_portable("cpu") == "fused"
         # With the other two ways gone, only the fused kernel can make the file.
         monkeypatch.setattr(portable, "by_kernel", lambda *given: portable.on_gpu(*given, CPU))
         monkeypatch.delattr(portable, "by_tensor_ops")

@@ -109,16 +109,27 @@ def test_large_portable_draws_are_the_same_as_on_the_cpu(fields, kernels):
     assert on("cuda", request) == on("cpu", request)
 
 
-def test_the_card_passes_its_check_with_the_fused_kernel():
+def test_the_card_passes_its_check_with_the_best_kernels():
     engine = Engine(Settings())
-    assert engine.unusable == {}
-    assert engine.gpu_kernels["cuda:0"] == "fused"
+    assert engine.host.resolve("cuda") == "cuda:0"
+    assert engine.devices.kernels["cuda:0"] == ("fused", "from anywhere")
 
 
 def test_a_portable_shard_past_element_2_to_the_32_is_the_same_as_on_the_cpu(kernels):
     shard = {"indices": [77, 80], "dim": 1, "take": 1}
     request = {"rng": "portable", "seed": 7, **one("randn", shape=[2**17, 100_003], split=shard)}
     assert on("cuda", request) == on("cpu", request)
+
+
+def test_a_server_holds_torchs_allocator_to_its_limit():
+    engine = Engine(Settings(max_gpu_memory_bytes=2**32))
+    try:
+        engine.prepare_to_serve()
+        for gibibytes in (1, 2, 3):
+            torch.empty(gibibytes * 2**30, dtype=torch.uint8, device="cuda")
+        assert torch.cuda.memory_reserved() <= 2**32
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
 
 
 def test_the_work_is_done_on_the_gpu():
@@ -135,7 +146,7 @@ def test_held_blocks_outlast_the_pinned_pool():
 
 def test_running_out_of_gpu_memory_is_busy_and_leaves_the_device_usable():
     everything = torch.cuda.get_device_properties(0).total_memory
-    plan = plan_of({**one("rand", shape=[everything // 4]), "device": "cuda"}, GPU_HOST)
+    plan = plan_of({**one("randperm", n=everything // 8), "device": "cuda"}, GPU_HOST)
     with pytest.raises(Busy):
         Reader(plan, 0, plan.size).claim()
     assert on("cuda", one("ones", shape=[4])) == on("cpu", one("ones", shape=[4]))

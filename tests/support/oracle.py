@@ -131,7 +131,8 @@ def _drawn(spec, generator):
     if op == "randperm":
         return torch.randperm(spec["n"], **options)
     if op == "bernoulli":
-        mask = torch.empty(spec["shape"], device=generator.device)
+        dtype = torch.float64 if name == "float64" else torch.float32  # A GPU's draws differ.
+        mask = torch.empty(spec["shape"], dtype=dtype, device=generator.device)
         return mask.bernoulli_(spec["p"], generator=generator)
     if op == "randint":
         dtype = torch.int64 if widened or "complex" in name else getattr(torch, name)

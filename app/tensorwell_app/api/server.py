@@ -53,12 +53,10 @@ class _Server(uvicorn.Server):
 def serve(settings: Settings, engine: "Engine") -> None:
     configure_logs(settings.log_level)
     tune_allocator()
-    for warning in engine.warnings():
-        log.warning(warning)
+    engine.prepare_to_serve()
     device = engine.host.resolve("default")
     if device == "cpu" and settings.device != "cpu":
         log.warning("no GPU is available, so tensors are made on the CPU")
-    engine.prepare_to_serve()
     log.info("ready", extra={"fields": {"device": device, "platform": engine.host.devices[device]}})
     service = Service(settings, engine)
     config = uvicorn.Config(

@@ -1,6 +1,7 @@
 """Everything that the routes share, put together."""
 
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from platform import python_version
 from typing import TYPE_CHECKING
@@ -27,22 +28,28 @@ if TYPE_CHECKING:
 class Service:
     def __init__(self, settings: Settings, engine: "Engine") -> None:
         self.settings, self.engine = settings, engine
-        self.memory = {
-            device: MemoryBudget(f"bytes of {device} memory", memory_limit_name(device), capacity)
-            for device, capacity in engine.capacity.items()
-        }
         self.streams = Budget("streams at once", "max_streams", settings.max_streams)
         self.health = Health(engine.is_working)
         self.workers = workers = Workers(settings.max_streams)
-        self.metrics = Metrics(self.streams, workers.requests, self.memory)
-        self.planner = Planner(settings, engine.host, self.memory["cpu"], workers)
-        self.repositories = Repositories(settings, self.planner, self.memory["cpu"], workers)
-        self.sender = Sender(
-            engine, settings.limits, self.memory, self.streams, self.health, workers
+        self.metrics = Metrics(self.streams, workers.requests)
+        self.memory_of = memory_of = cache(self._new_memory_budget)
+        for device in engine.devices.capacity:
+            memory_of(device)
+        self.planner = Planner(
+            settings, engine.host, engine.devices.is_settled, memory_of("cpu"), workers
         )
+        self.repositories = Repositories(settings, self.planner, memory_of("cpu"), workers)
+        self.sender = Sender(engine, settings.limits, memory_of, self.streams, self.health, workers)
+
+    def _new_memory_budget(self, device: str) -> Budget:
+        capacity = self.engine.devices.capacity[device]
+        budget = MemoryBudget(f"bytes of {device} memory", memory_limit_name(device), capacity)
+        self.metrics.watch_memory(device, budget)
+        return budget
 
     def info(self) -> ServerInfo:
-        host, settings = self.engine.host, self.settings
+        host, settings, offered = self.engine.host, self.settings, self.engine.devices.offered()
+        capacity = self.engine.devices.capacity.copy()  # A GPU's check may add to it meanwhile.
         return ServerInfo(
             versions={
                 "tensorwell": __version__,
@@ -50,12 +57,12 @@ class Service:
                 "fastapi": version("fastapi"),
                 "python": python_version(),
             },
-            devices=list(host.devices),
+            devices=offered,
             default_device=host.resolve("default"),
-            platforms=dict(host.devices),
+            platforms={device: host.devices.get(device, "not used yet") for device in offered},
             limits={
                 **asdict(settings.limits),
-                **{budget.name: budget.capacity for budget in self.memory.values()},
+                **{memory_limit_name(device): limit for device, limit in capacity.items()},
                 "max_streams": settings.max_streams,
                 "threads": self.engine.threads,
                 "max_rank": MAX_RANK,

@@ -35,18 +35,19 @@ def _doctor(arguments: argparse.Namespace) -> int:
     engine = Engine(read_settings())
     device = engine.host.resolve(arguments.device)
     doctor = Doctor(engine, device)
-    checks = list(doctor.checks())
+    checks, devices = list(doctor.checks()), engine.devices
     report = {
-        "ok": all(check.agrees for check in checks) and not engine.unusable,
+        "ok": all(check.agrees for check in checks) and not devices.unusable,
         "versions": _versions(),
         "device": device,
         "devices": {
-            **engine.host.devices,
-            **{name: f"not offered: {why}" for name, why in engine.unusable.items()},
+            **{name: devices.platforms.get(name, "not checked") for name in devices.offered()},
+            **{name: f"not offered: {why}" for name, why in devices.unusable.items()},
         },
         "kernels": {
             **engine.kernels(),
-            **{f"portable on {name}": how for name, how in engine.gpu_kernels.items()},
+            **{f"portable on {name}": how.portable for name, how in devices.kernels.items()},
+            **{f"torch on {name}": how.torch for name, how in devices.kernels.items()},
         },
         "checks": [check._asdict() for check in checks],
         "rates": doctor.rates(),

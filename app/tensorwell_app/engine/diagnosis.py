@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from tensorwell_app.engine.engine import Engine
+from tensorwell_app.engine.generators.cuda import launches
 from tensorwell_schemas.limits import Limits
 from tensorwell_schemas.parsing import validate_request
 from tensorwell_schemas.plan import ResolvedPlan, make_plan
@@ -16,6 +17,7 @@ from tensorwell_schemas.plan import ResolvedPlan, make_plan
 Fields = dict[str, Any]
 
 _COUNT = 1_200_008  # Not a multiple of 16, and more than one round of any card's threads.
+_COLUMNS = 1009
 _RATE_ELEMENTS = 2**26
 _TORCH_CALLS: list[tuple[Fields, Callable[..., Tensor]]] = [
     ({"op": "rand"}, lambda **on: torch.rand(_COUNT, **on)),
@@ -67,6 +69,8 @@ class Doctor:
         for fields, call in _TORCH_CALLS if self._device != "cpu" else ():
             if fields["op"] != "randperm":
                 yield self._compare_with_torch("cuda", fields, call)
+        if self._device != "cpu":
+            yield from self._compare_ranges()
 
     def rates(self) -> dict[str, float]:
         """How fast each generator delivers float32 to host memory, in GB/s."""
@@ -86,6 +90,23 @@ class Doctor:
         is_approximate = (rng, fields["op"]) == ("cuda", "randn")
         agrees = (ours - theirs).abs().max().item() <= (1e-5 if is_approximate else 0)
         return Check(rng, " ".join(map(str, fields.values())), f"torch on {self._device}", agrees)
+
+    def _compare_ranges(self) -> Iterator[Check]:
+        """Compare ranges of a shard with a draw of several launches, if the card has the room."""
+        shape = [launches.LAUNCH_BYTES // 4 // _COLUMNS + 3, _COLUMNS]
+        if 4 * shape[0] * shape[1] > self._engine.devices.capacity[self._device] * 15 // 16:
+            return
+        generator = torch.Generator(self._device).manual_seed(0)
+        whole = torch.randn(shape, device=self._device, generator=generator)
+        shard = {"indices": [_COLUMNS - 3], "dim": 1, "take": 1}
+        for draw, split, theirs in (("ranges", None, whole), ("a shard", shard, whole[:, -3:])):
+            spec = {"name": "x", "op": "randn", "shape": shape, "split": split}
+            plan, flat, agrees = self._plan("torch", [spec], 0), theirs.reshape(-1), True
+            for first in (1, len(flat) // 2 - 50, len(flat) - 100):
+                start = len(plan.header) + 4 * first
+                ours = self._engine.reader(plan, start, start + 400).read()
+                agrees &= ours == flat[first : first + 100].cpu().numpy().tobytes()
+            yield Check("torch", f"randn, {draw} of 2 GiB", f"torch on {self._device}", agrees)
 
     def _plan(self, rng: str, specs: list[Fields], seed: int) -> ResolvedPlan:
         where = {"gpu": self._gpu} if rng == "cuda" else {"device": self._device}

@@ -1,11 +1,8 @@
-"""This machine's devices, and what each may hold."""
-
-import platform
+"""What the server and `Local` use: this machine as a host for plans, and readers of those."""
 
 import torch
 
-from tensorwell_app.cgroups import host_memory
-from tensorwell_app.engine import cards
+from tensorwell_app.engine.devices import Devices
 from tensorwell_app.engine.generators.torch_cpu import probes
 from tensorwell_app.engine.pipeline import Pipeline
 from tensorwell_app.engine.reader import Reader
@@ -26,41 +23,15 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self.torch_version = str(torch.__version__)
         self.threads = settings.threads or min(cores.count, _MOST_THREADS_BY_DEFAULT)
-        capability = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
-        devices = {"cpu": f"torch {self.torch_version}, {capability}"}
-        self.capacity = {"cpu": settings.max_memory_bytes or host_memory() // 4}
-        """For each device, the bytes that all requests together may hold."""
-        self.unusable: dict[str, str] = {}
-        """For each GPU that failed its check, and so is not offered, the reason."""
-        self.gpu_kernels: dict[str, str] = {}
-        """For each GPU that is offered, "fused" or "torch operations: <why>"."""
-        for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
-            name = f"cuda:{index}"
-            try:
-                gpu = torch.cuda.get_device_properties(index)
-                self.gpu_kernels[name] = cards.check(name)
-            except cards.CardFailed as failure:
-                self.unusable[name] = str(failure)
-                continue
-            except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
-                self.unusable[name] = cards.reason_of(error)
-                continue
-            devices[name] = (
-                f"torch {self.torch_version}, {gpu.name}, {gpu.multi_processor_count} SMs"
-            )
-            self.capacity[name] = settings.max_gpu_memory_bytes or gpu.total_memory // 2
-        self.host = Host(devices, settings.device, probes.draws_reference_stream, self.unusable)
-
-    def warnings(self) -> list[str]:
-        """What the checks of the GPUs found wrong, for the log."""
-        return [
-            *(f"{name} is not offered: {why}" for name, why in self.unusable.items()),
-            *(
-                f"{name} makes portable draws without the fused kernel, by {kernels}"
-                for name, kernels in self.gpu_kernels.items()
-                if kernels != cards.FUSED
-            ),
-        ]
+        self.devices = devices = Devices(settings)
+        self.host = Host(
+            devices.platforms,
+            settings.device,
+            probes.draws_reference_stream,
+            devices.unusable,
+            devices.prepare,
+            devices.offered,
+        )
 
     def reader(
         self, plan: ResolvedPlan, start: int, stop: int, token: CancelToken | None = None
@@ -69,7 +40,7 @@ class Engine:
         enforce(
             f"bytes of {reader.device} memory for tensors made whole",
             reader.memory,
-            self.capacity[reader.device],
+            self.devices.capacity[reader.device],
             memory_limit_name(reader.device),
             'use "rng": "portable", which needs none',
         )
@@ -101,6 +72,7 @@ class Engine:
     def prepare_to_serve(self) -> None:
         # Streams have their own threads, and torch's pool would only compete with them.
         torch.set_num_threads(1)
+        self.devices.limits_the_process = True
         probes.report()  # Runs every probe now, so that no request waits for one.
         for device in {"cpu", self.host.resolve("default")}:
             self.try_device(device)

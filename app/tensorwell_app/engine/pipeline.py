@@ -50,7 +50,10 @@ class Pipeline:
         self.reader.token.cancel()
         for executor in (self._one_thread, self._all_threads):
             executor.shutdown(wait=False)
-        return [block for block in self._started if not block.done()]
+        unfinished = [block for block in self._started if not block.done()]
+        # A failed block's exception refers to this pipeline, and that cycle would keep tensors.
+        self._started.clear()
+        return unfinished
 
     def __iter__(self) -> Generator[memoryview, None, None]:
         """Yield the blocks in order, blocking until each is finished."""
@@ -60,6 +63,7 @@ class Pipeline:
                     raise Cancelled
                 yield data
         finally:
+            block = None  # Its exception refers to this frame too.
             wait(self.stop())
 
     def _executor(self) -> ThreadPoolExecutor:

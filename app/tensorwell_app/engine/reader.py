@@ -7,11 +7,17 @@ from functools import partial
 from torch import Tensor
 
 from tensorwell_app.engine.blocks import Span, spans_of
-from tensorwell_app.engine.buffers import HOST_BLOCK_BYTES, LARGEST_BLOCK_BYTES, LONE_BLOCK_BYTES
+from tensorwell_app.engine.buffers import (
+    BLOCK_SLACK,
+    HOST_BLOCK_BYTES,
+    LARGEST_BLOCK_BYTES,
+    LONE_BLOCK_BYTES,
+)
 from tensorwell_app.engine.copiers import busy_if_out_of_memory, copier_for
 from tensorwell_app.engine.factories import Constant
 from tensorwell_app.engine.generators import GENERATORS, Job
 from tensorwell_app.engine.jit import without_compiling
+from tensorwell_app.engine.scratch import scratch_bytes
 from tensorwell_app.engine.sources import Source
 from tensorwell_app.engine.specs import SpecSources
 from tensorwell_app.scheduling.cancelling import CancelToken
@@ -56,14 +62,14 @@ class Reader:
         job = Job(plan.request, spans, self._copier.device, self.token)
         self._generator = GENERATORS[plan.request.rng](job)
         self.cost = self._generator.cost
+        self.memory = self.cost.held
+        """Bytes of the device's memory to reserve."""
+        if not self.on_cpu:
+            block_bytes = min(self._block_bytes, self.size) + BLOCK_SLACK
+            self.memory += scratch_bytes(plan.request, job.device, block_bytes)
         self._specs = SpecSources(plan, self._generator, job.device)
         self._latest = _LatestSource()
         self._constant: tuple[object, memoryview] = None, memoryview(b"")
-
-    @property
-    def memory(self) -> int:
-        """Bytes of the device's memory to reserve."""
-        return self.cost.held + min(self._copier.working_bytes, 256 * self.size)
 
     @property
     def work(self) -> int:
@@ -81,7 +87,8 @@ class Reader:
 
     def enlarge_blocks(self) -> None:
         """Trade memory for speed, where no other reader needs it. Call this before `ranges`."""
-        self._block_bytes = max(self._block_bytes, LONE_BLOCK_BYTES)
+        if self.on_cpu:
+            self._block_bytes = max(self._block_bytes, LONE_BLOCK_BYTES)
 
     def ranges(self) -> Iterator[range]:
         """The bytes of the file that each block holds. No block has both header and data."""

@@ -9,7 +9,7 @@ const MOST_ELEMENTS = 2 ** 18;
 const MOST_MADE_WHOLE = 256 * 2 ** 20;
 const FIRST = 12;
 
-/** The bytes that torch's generator makes whole for a sample: a permutation, or draws on a GPU. */
+/** The bytes that torch's generator makes whole for a sample: a permutation, and on a GPU those before it. */
 function madeWhole(request, shown, schema, dtypes) {
   const named = new Map(request.tensors.map((other) => [other.name, other]));
   let spec = shown;
@@ -17,9 +17,9 @@ function madeWhole(request, shown, schema, dtypes) {
   if (request.rng !== "torch" || !schema.isRandom(spec)) return 0;
   const bytes = (s) => (s.shape ?? [s.n]).reduce((all, n) => all * Number(n), dtypes.get(s.dtype).byte_length);
   if (request.device === "cpu") return spec.n === undefined ? 0 : bytes(spec);
-  const shares = (other) => schema.isRandom(other) && other.seed === undefined;
-  const earlier = shares(spec) ? request.tensors.slice(0, request.tensors.indexOf(spec)).filter(shares) : [];
-  return earlier.reduce((sum, other) => sum + bytes(other), bytes(spec));
+  const earlier = spec.seed === undefined ? request.tensors.slice(0, request.tensors.indexOf(spec)) : [];
+  const passed = earlier.filter((other) => schema.isRandom(other) && other.seed === undefined);
+  return [...passed, spec].reduce((sum, other) => sum + (other.n === undefined ? 0 : bytes(other)), 0);
 }
 
 /** A sample that is costly to make waits until `insist` has been called, and `insisted` is set. */

@@ -17,7 +17,7 @@ from tensorwell_schemas.errors import InvalidRequest
 from tensorwell_schemas.limits import enforce_body
 from tensorwell_schemas.links import Link, token_of, url_of
 from tensorwell_schemas.parsing import parse_request
-from tensorwell_schemas.plan import Extent, ResolvedPlan, measure, plan_measured
+from tensorwell_schemas.plan import Extent, ResolvedPlan, measure, plan_measured, wanted_device
 from tensorwell_schemas.request import TensorRequest
 from tensorwell_schemas.responses import FilePlan
 
@@ -50,7 +50,15 @@ class _Cached(NamedTuple):
 class Planner:
     """Plans requests and caches the plans. It is used only on the event loop, so has no locks."""
 
-    def __init__(self, settings: Settings, host: Host, memory: Budget, workers: Workers) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        host: Host,
+        is_settled: Callable[[str], bool],
+        memory: Budget,
+        workers: Workers,
+    ) -> None:
+        self._is_settled = is_settled
         self._limits, self._stall_seconds = settings.limits, settings.stall_seconds
         self._host, self._memory, self._workers = host, memory, workers
         # Planning holds the GIL, so several at once would only slow the event loop.
@@ -134,6 +142,10 @@ class Planner:
         if parts > _FEW_PARTS or lease.held(self._memory):
             needed = parts * _PLANNING_PER_PART + header * _PLANNING_PER_HEADER_BYTE
             lease.take(self._memory, needed)
+        if not self._is_settled(device := self._host.first_choice(wanted_device(request))):
+            # Not on a worker, where this caller's leaving would stop the check and fail the card.
+            self._workers.admit(lease)
+            await asyncio.to_thread(self._host.prepare, device)
         return await self._run(lease, partial(plan_measured, request, self._host))
 
     def _measured(self, body: bytes) -> tuple[TensorRequest, Extent]:

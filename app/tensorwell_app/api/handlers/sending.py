@@ -1,6 +1,6 @@
 """Answering with part of a file: at once, in one block, or as a stream."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -31,26 +31,26 @@ class Sender:
         self,
         engine: "Engine",
         limits: Limits,
-        memory: Mapping[str, Budget],
+        memory_of: Callable[[str], Budget],
         streams: Budget,
         health: Health,
         workers: Workers,
     ) -> None:
         self._engine, self._limits, self._health = engine, limits, health
-        self._memory, self._streams, self._workers = memory, streams, workers
+        self._memory_of, self._streams, self._workers = memory_of, streams, workers
         self._answers = Budget("bytes of one-block answers", "fixed", 128 * _ONE_BLOCK)
         self._pace = Pace()
 
     async def send(self, plan: ResolvedPlan, selection: Selection, lease: Lease) -> Response:
         status, span, headers = selection
         headers = {**file_headers(plan, span), **headers}
-        is_small_plan = not lease.held(self._memory["cpu"])
+        is_small_plan = not lease.held(self._memory_of("cpu"))
         open_reader = partial(self._open, plan, span, lease)
         reader = open_reader() if is_small_plan else await self._workers.run(lease, open_reader)
         if is_small_plan and reader.work <= _AT_ONCE and (body := reader.read_at_once()):
             return Response(body, status, headers)
         self._health.require_alive()
-        lease.take(self._memory[reader.device], reader.memory)
+        lease.take(self._memory_of(reader.device), reader.memory)
         if reader.work <= _ONE_BLOCK and len(plan.parts) <= _ONE_BLOCK_PARTS:
             return OneBlock(await self._one_block(reader, lease), status, headers)
         self._admit_stream(lease)

@@ -65,7 +65,10 @@ class BlockStream(Response):
 
     async def _send_blocks(self, send: Send) -> None:
         while block := self._pipeline.next():
-            data = block.result() if block.done() else await asyncio.wrap_future(block)
+            try:
+                data = block.result() if block.done() else await asyncio.wrap_future(block)
+            finally:
+                del block  # Its exception refers to this frame, and that cycle would keep tensors.
             if data is None:
                 return
             await self._pace.turn()

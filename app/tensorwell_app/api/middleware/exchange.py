@@ -27,6 +27,8 @@ class Exchange:
         self.status = 0
         self.code: str | None = None
         """The problem's code, if the answer was one."""
+        self.failure: tuple[str, str] | None = None
+        """The code and detail of the problem for which the server cut its answer short."""
         self.caller_left = False
         self._scope, self._receive, self._send = scope, receive, send
         self._metrics, self._health = metrics, health
@@ -90,6 +92,10 @@ class Exchange:
             fields["cut_short"] = True
             self._metrics.cut_short.inc()
         level = logging.DEBUG if route in _QUIET_ROUTES and status == 200 else logging.INFO
+        if self.failure:
+            fields["code"], fields["detail"] = self.failure
+            self._metrics.failures(fields["code"]).inc()
+            level = logging.WARNING
         log_request(level, fields)
 
 
@@ -120,9 +126,15 @@ class Exchanges:
         except Exception as error:
             if not isinstance(error, Refusal):
                 log.exception("request failed", extra={"fields": {"request_id": exchange.id}})
-            # Once headers are out, returning early makes the server close the connection short.
-            if not exchange.status:
-                refusal = error if isinstance(error, Refusal) else internal_error()
-                exchange.code = refusal.code
-                answer = hub_problem if is_hub(scope["path"]) else problem
-                await answer(refusal, exchange.id)(scope, receive, exchange.send)
+            await _refuse(error, scope, receive, exchange)
+
+
+async def _refuse(error: Exception, scope: Scope, receive: Receive, exchange: Exchange) -> None:
+    """A function of its own, since a frame that an error passed through must not keep it."""
+    refusal = error if isinstance(error, Refusal) else internal_error()
+    if exchange.status:  # Once headers are out, returning early closes the connection short.
+        exchange.failure = refusal.code, refusal.detail
+        return
+    exchange.code = refusal.code
+    answer = hub_problem if is_hub(scope["path"]) else problem
+    await answer(refusal, exchange.id)(scope, receive, exchange.send)

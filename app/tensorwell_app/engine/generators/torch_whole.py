@@ -1,6 +1,6 @@
 """torch's generator where it cannot be entered in the middle: each draw is one torch call.
 
-That is so on a GPU, and on a CPU whose torch uses its words in a way that we do not know.
+That is so on any device whose torch uses its words in a way that we do not know.
 """
 
 import threading
@@ -22,6 +22,36 @@ from tensorwell_schemas.patches import Patch
 _CUDA_RANDPERM_FACTOR = 6
 
 
+def drawn(spec: Draw, dtype: DType, count: int, generator: torch.Generator) -> Tensor:
+    """`count` numbers of the spec's distribution, from one torch call."""
+    numbers = torch.empty(count, dtype=TORCH[dtype], device=generator.device)
+    torch_call(spec).draw(numbers, generator)
+    # The wider unsigned dtypes have few kernels, so their bits are moved as signed integers.
+    return numbers.view(WORDS[dtype.byte_length]) if dtype.is_integral else numbers
+
+
+def from_whole(numbers: Tensor, spec: Draw, device: torch.device) -> Source:
+    """A source of the spec's elements, from all of its numbers."""
+    each = len(numbers) // spec.numel
+
+    def fill(patch: Patch, out: Tensor) -> None:
+        store(gather(numbers, patch, each), spec, out)
+
+    return in_steps(fill, elements_per_step(device))
+
+
+def whole_bytes(spec: Draw, device: torch.device) -> int:
+    """The memory that it takes to make the spec whole."""
+    dtype = _drawn_as(spec, device)
+    sorts = isinstance(spec, Randperm) and device.type != "cpu"
+    whole = spec.numel * numbers_per_element(spec, dtype) * dtype.byte_length
+    return whole * (_CUDA_RANDPERM_FACTOR if sorts else 1)
+
+
+def _drawn_as(spec: Draw, device: torch.device) -> DType:
+    return torch_call(spec).dtype if device.type == "cpu" else gpu_drawn_as(spec)
+
+
 class TorchWhole(Generator):
     def __init__(self, job: Job) -> None:
         self._draws, self._device, self._token = job.request.draws, job.device, job.token
@@ -38,18 +68,13 @@ class TorchWhole(Generator):
         self.cost = self._cost(visits)
 
     def source(self, spec: int, draw: int) -> Source:
-        drawn = self._draws[draw]
-        if drawn.seed is None:
+        wanted = self._draws[draw]
+        if wanted.seed is None:
             with self._lock:
                 numbers = self._draw_shared(draw)
         else:
-            numbers = self._draw(drawn, torch.Generator(self._device).manual_seed(drawn.seed))
-        each = len(numbers) // drawn.numel
-
-        def fill(patch: Patch, out: Tensor) -> None:
-            store(gather(numbers, patch, each), drawn, out)
-
-        return in_steps(fill, elements_per_step(self._device))
+            numbers = self._draw(wanted, torch.Generator(self._device).manual_seed(wanted.seed))
+        return from_whole(numbers, wanted, self._device)
 
     def _draw_shared(self, index: int) -> Tensor:
         if index in self._states:  # The file's order is not always the generator's.
@@ -70,15 +95,8 @@ class TorchWhole(Generator):
 
     def _draw(self, spec: Draw, generator: torch.Generator) -> Tensor:
         self._token.cancel_point()
-        dtype = self._drawn_as(spec)
-        count = spec.numel * numbers_per_element(spec, dtype)
-        numbers = torch.empty(count, dtype=TORCH[dtype], device=self._device)
-        torch_call(spec).draw(numbers, generator)
-        # The wider unsigned dtypes have few kernels, so their bits are moved as signed integers.
-        return numbers.view(WORDS[dtype.byte_length]) if dtype.is_integral else numbers
-
-    def _drawn_as(self, spec: Draw) -> DType:
-        return torch_call(spec).dtype if self._device.type == "cpu" else gpu_drawn_as(spec)
+        dtype = _drawn_as(spec, self._device)
+        return drawn(spec, dtype, spec.numel * numbers_per_element(spec, dtype), generator)
 
     def _cost(self, visits: list[Visit]) -> Cost:
         read = [(visit.draw, sum(span.size for span in visit.spans)) for visit in visits]
@@ -87,8 +105,5 @@ class TorchWhole(Generator):
         for index, elements in interruptible((*read, *passed)):
             spec = self._draws[index]
             dropped += (spec.numel - elements) * spec.resolved_dtype.byte_length
-            dtype = self._drawn_as(spec)
-            sorts = isinstance(spec, Randperm) and self._device.type != "cpu"
-            whole = spec.numel * numbers_per_element(spec, dtype) * dtype.byte_length
-            held = max(held, whole * (_CUDA_RANDPERM_FACTOR if sorts else 1))
+            held = max(held, whole_bytes(spec, self._device))
         return Cost(dropped, dropped, held + len(self._wanted) * len(self._shared.get_state()))

@@ -20,7 +20,9 @@ def run(
 ) -> dict[str, Tensor]:
     """The tensors by name, detached and on the CPU."""
     _check_callable(build)
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    # The count includes GPUs whose driver is too old, and asking for their state would raise.
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    with torch.random.fork_rng(devices=range(gpus)):
         torch.manual_seed(seed)
         try:
             with numpy_zeroed(), tracer:

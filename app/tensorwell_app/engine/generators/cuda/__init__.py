@@ -7,12 +7,11 @@ from torch import Tensor
 
 from tensorwell_app.engine.encoding import from_numbers
 from tensorwell_app.engine.generators.cuda import kernels
-from tensorwell_app.engine.generators.cuda.launches import Grid, Launch
+from tensorwell_app.engine.generators.cuda.launches import Grid, Launch, numbers_of
 from tensorwell_app.engine.generators.interface import Generator, Job
 from tensorwell_app.engine.generators.torch_calls import (
     WIDE_RANGE,
     float_drawn_as,
-    gpu_drawn_as,
     uniform_bounds,
 )
 from tensorwell_app.engine.narrowing import Storage, least_that_rounds_to, narrowed
@@ -60,7 +59,7 @@ class Cuda(Generator):
     def good_stop(self, draw: int, element: int) -> int | None:
         """The end of the current round of Philox calls, so that a block uses every word made."""
         drawn = self._request.draws[draw]
-        each = _numbers(drawn) // drawn.numel
+        each = numbers_of(drawn) // drawn.numel
         launch = self._launch_at(draw, element * each)
         period = launch.threads * self._grid(drawn).per_call
         stop = element * each + period - (element * each - launch.first) % period
@@ -68,24 +67,19 @@ class Cuda(Generator):
 
     def _launch_at(self, draw: int, number: int) -> Launch:
         drawn = self._request.draws[draw]
-        return self._grid(drawn).launch_at(_numbers(drawn), number, self._counters[draw])
+        return self._grid(drawn).launch_at(numbers_of(drawn), number, self._counters[draw])
 
     def _grid(self, spec: Draw) -> Grid:
-        is_wide = isinstance(spec, Randint) and spec.high - spec.low >= WIDE_RANGE
-        return Grid(self._card_threads, gpu_drawn_as(spec).byte_length, 2 if is_wide else 4)
+        return Grid.of(spec, self._card_threads)
 
     def _starting_counters(self) -> dict[int, int]:
         distinct = interruptible(self._request.distinct_draws)
-        calls = {id(spec): self._grid(spec).calls(_numbers(spec)) for spec in distinct}
+        calls = {id(spec): self._grid(spec).calls(numbers_of(spec)) for spec in distinct}
         counters, counter, templates = {}, 0, self._request.templates
         for index, spec in self._request.draws.items():
             counters[index] = counter if spec.seed is None else 0
             counter += calls[id(templates[index])] if spec.seed is None else 0
         return counters
-
-
-def _numbers(spec: Draw) -> int:
-    return spec.numel * (spec.resolved_dtype.components if isinstance(spec, Rand | Randn) else 1)
 
 
 def _distribution(spec: Draw) -> tuple[kernels.Distribution, DType]:

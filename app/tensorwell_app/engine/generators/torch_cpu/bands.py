@@ -6,7 +6,6 @@ Neighbouring parts are made together, as a band of columns, and held until they 
 from bisect import bisect_right
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from tensorwell_app.engine.blocks import Span
@@ -59,7 +58,7 @@ def from_bands(source: Source, bands: Sequence[Patch], width: int) -> Source:
             return
         if band not in held:
             held.clear()
-            held[band] = torch.empty(band.size * width, dtype=torch.uint8)
+            held[band] = out.new_empty(band.size * width)
             source(band, held[band])
         row, column = divmod(patch.first - band.first, band.stride)
         within = Patch(row * band.run + column, patch.rows, patch.run, band.run)
