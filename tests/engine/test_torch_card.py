@@ -1,19 +1,25 @@
 """Draws on a GPU beside whole ones by plain torch, on the pretend card and a real one."""
 
+import gc
 import random
+from contextlib import suppress
 
 import pytest
 import torch
 
+import tensorwell as tw
 from tensorwell_app.engine import Engine, Reader
 from tensorwell_app.engine.generators import torch_card
 from tensorwell_app.engine.generators.cuda import launches
 from tensorwell_app.engine.generators.portable import fused
+from tensorwell_app.local import Local
 from tensorwell_app.settings import Settings
 from tensorwell_schemas.errors import TooLarge
+from tests.support.command import tensorwell
 from tests.support.files import GPU_HOST, one, opened, plan_of, read
 from tests.support.oracle import expected
 from tests.support.requests import random_request
+from tests.support.server import eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf support is experimental")
 DRAWS = [
@@ -93,8 +99,8 @@ def test_a_draw_of_four_launches_starts_anywhere_and_so_does_the_next(engine):
 @pytest.mark.parametrize(
     ("fault", "value", "verdict"),
     [
-        ("offset_per_call", 8, "whole: part of a float64 rand differs"),
-        ("skips_for_a_cut_draw", False, "whole past 2 GiB: part of a int64 randint differs"),
+        ("offset_per_call", 8, "whole: a range of float64 rand differs"),
+        ("skips_for_a_cut_draw", False, "whole past 2 GiB: a range of int64 randint differs"),
     ],
 )
 def test_a_card_that_fails_the_proof_makes_whole_draws(card, caplog, fault, value, verdict):
@@ -109,6 +115,28 @@ def test_a_card_that_fails_the_proof_makes_whole_draws(card, caplog, fault, valu
     plan = planned(engine, one("rand", shape=[2**32]))
     with pytest.raises(TooLarge, match="max_gpu_memory_bytes"):
         engine.reader(plan, plan.size - 4, plan.size)
+
+
+def test_a_file_that_an_earlier_release_drew_on_the_gpu_by_default_still_checks(card, tmp_path):
+    request, path = one("rand", shape=[100]), tmp_path / "x.safetensors"
+    tw.make({**request, "device": "cuda"}, path)
+    assert tensorwell("check", path, "--against", "-", spec=request).returncode == 0
+
+
+def test_a_failed_read_frees_its_tensor_at_once(card):
+    local = Local()
+    blocks = local.read(local.plan({"device": "cuda", **one("randperm", n=2**23)}))
+    before = card.memory.allocated
+    gc.disable()
+    try:
+        next(blocks), next(blocks)
+        card.error = torch.OutOfMemoryError
+        with suppress(tw.BusyError):
+            list(blocks)
+            pytest.fail("every block was made")
+        eventually(lambda: card.memory.allocated == before, seconds=5)
+    finally:
+        gc.enable()
 
 
 def test_the_proof_keeps_to_the_memory_limit(card, monkeypatch):

@@ -56,6 +56,7 @@ _TORCH_PROBES: list[dict[str, Any]] = [
 ]
 _PROBE_ELEMENTS = 1000
 _PROBE_SLACK = 2**26
+"""Room for what the largest probe needs beside its whole draw."""
 
 
 class Kernels(NamedTuple):
@@ -120,7 +121,7 @@ def _differs_from_whole(device: str, fields: dict[str, Any]) -> str | None:
     except RuntimeError as error:
         return reason_of(error)
     spec = request.draws[0]
-    return None if is_same else f"part of a {spec.resolved_dtype.value} {spec.op} differs"
+    return None if is_same else f"a range of {spec.resolved_dtype.value} {spec.op} differs"
 
 
 def _pieces(kind: Callable[[Job], Generator], plan: ResolvedPlan) -> list[bytes]:
