@@ -11,13 +11,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import torch
 from pyarrow.flight import Ticket, connect
 
 from benchmarks.peers import BLOCK
-from tests.support.server import running
+from tests.support.server import COMMAND, Server, running
 
 _SINK = memoryview(bytearray(2**20))
 
@@ -79,6 +80,13 @@ def over_http(port: int, *messages: bytes) -> Timing:
     return Timing(sizes[0], fmean(seconds), fmean(firsts))
 
 
+def server_cpu(server: Server, *messages: bytes) -> Timing:
+    """The mean CPU time that the server takes for these exchanges, on all its threads."""
+    before = server.cpu_seconds()
+    size = over_http(server.port, *messages).size
+    return Timing(size, (server.cpu_seconds() - before) / len(messages))
+
+
 def over_socket(port: int, size: int) -> Timing:
     with socket.create_connection(("127.0.0.1", port)) as connection:
         start = time.perf_counter()
@@ -121,6 +129,14 @@ def import_torch() -> Timing:
     """Without the time that the interpreter then takes to exit."""
     command = [sys.executable, "-c", "import os, torch; os._exit(0)"]
     return timed(lambda: subprocess.run(command, check=True))
+
+
+def make_command(request: object) -> Timing:
+    """`tensorwell make` in a new process, until that has exited."""
+    body = json.dumps(request).encode()
+    with TemporaryDirectory() as folder:
+        command = [*COMMAND, "make", "-", "-o", f"{folder}/made.safetensors"]
+        return timed(lambda: subprocess.run(command, input=body, capture_output=True, check=True))
 
 
 def start_server() -> Timing:

@@ -95,6 +95,10 @@ def latencies(server: Server, plain: int) -> Trials:
         using = Local(Settings(threads=threads))
         return partial(timed, partial(tensorwell.make, request("randn"), os.devnull, using=using))
 
+    def columns(rows: int, times: int) -> Callable[[], Timing]:
+        cut = request("randn", shape=[rows, 16], split={"size": 1, "dim": 1})
+        return partial(measures.server_cpu, server, *[post(cut)] * times)
+
     experts = mixture_of_experts(100_000)
     text = json.dumps(experts)
     on_gpu = {"last MiB, CUDA torch": partial(ranged, "torch", f"-{2**20}", 1, "cuda")}
@@ -107,8 +111,11 @@ def latencies(server: Server, plain: int) -> Trials:
         "last MiB, torch": partial(ranged, "torch", f"-{2**20}", 1),
         "plan": partial(reseeded, port, experts, 1, "?length=1"),
         "json": partial(measures.json_round_trip, text),
+        "short columns": columns(200_000, times=10),
+        "long columns": columns(2_000_000, times=1),
         "make, one thread": make(1),
         "make, two threads": make(2),
+        "make, tiny": partial(measures.make_command, request("randn", shape=[2, 3])),
         "start": measures.start_server,
         "import torch": measures.import_torch,
     }
@@ -211,7 +218,13 @@ def main() -> int:
         Target(
             "requests a second for 1 KiB, each with a new seed / plain FastAPI",
             time["small, plain"] / time["small"],
-            0.85,
+            1,
+        ),
+        at_most(
+            "CPU time for torch randn cut into its 16 columns, 2,000,000 rows / 200,000",
+            "long columns",
+            "short columns",
+            12,
         ),
         at_most("time for the last / first MiB of 512 GiB, portable", "last MiB", "first MiB", 3),
         at_most(
@@ -222,6 +235,12 @@ def main() -> int:
         ),
         at_most("time to plan 100,000 tensors / `json.loads` and `dumps`", "plan", "json", 4),
         at_most("time for a warm start of `serve` / `import torch`", "start", "import torch", 2),
+        at_most(
+            "time for a warm `make` of a 2 \N{MULTIPLICATION SIGN} 3 tensor / `import torch`",
+            "make, tiny",
+            "import torch",
+            1.25,
+        ),
         *gpu.targets(rate, time),
         Target("first byte of 10 GiB / all of 1 GiB", 100 * first_byte, 1, True, "%"),
         Target("peak memory growth, 1 GiB", median(growth for growth, _ in small), 64, True, "MiB"),
