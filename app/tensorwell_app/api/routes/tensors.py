@@ -8,6 +8,7 @@ from fastapi import APIRouter, Header, Path, Request, Response
 from tensorwell_app.api.admission import lease_of
 from tensorwell_app.api.handlers.sending import file_headers
 from tensorwell_app.api.handlers.streaming import OneBlock
+from tensorwell_app.api.http.lean_route import LeanRoute
 from tensorwell_app.api.http.problems import documented
 from tensorwell_app.api.http.ranges import Conditions, select_by_query
 from tensorwell_app.api.openapi.exact import FILE, REQUEST_BODY, RESUME_PARAMETERS, json_response
@@ -32,7 +33,9 @@ _LINK_RESPONSES: dict[int | str, dict[str, Any]] = {
     ),
 }
 
-router = APIRouter(prefix="/v1", generate_unique_id_function=attrgetter("name"))
+router = APIRouter(
+    prefix="/v1", route_class=LeanRoute, generate_unique_id_function=attrgetter("name")
+)
 
 
 @router.post(
