@@ -1,6 +1,7 @@
 """The `tensorwell` command. It imports only the subcommand that runs, to start quickly."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -45,7 +46,9 @@ def run() -> NoReturn:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     if isinstance(sys.stdout, io.TextIOWrapper):  # A tensor's name may be in any script.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    gc.freeze()  # With torch loaded, the collections at exit would take a sixth of a small `make`.
+    sys.exit(status)
 
 
 def main(argv: Sequence[str]) -> int:

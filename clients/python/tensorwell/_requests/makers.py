@@ -1,6 +1,8 @@
 """Whatever makes a request's bytes: a Client, or the engine in this process."""
 
-from collections.abc import Callable, Generator
+import gc
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -37,12 +39,28 @@ class InstalledEngine:
         from importlib.metadata import entry_points
 
         for entry in entry_points(group="tensorwell.engines", name="local"):
-            engine: Maker = entry.load()()
+            with _collector_paused():
+                engine: Maker = entry.load()()
             return engine
         raise MissingPackageError(
             "making tensors needs a server or the engine; pass --server URL (in Python, "
             "using=Client(...)), or install tensorwell in the place of tensorwell-client"
         )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing the engine makes a million objects, which the collector would walk many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # Moves them to the oldest generation without a walk.
+            gc.freeze()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()
 
 
 def contents_of(maker: Maker, plan: "Plan") -> Contents:
