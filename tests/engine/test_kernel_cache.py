@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 import subprocess
+import sys
 
 import numba
 import pytest
@@ -89,3 +90,13 @@ def test_make_needs_room_only_for_its_output(tmp_path):
     assert run.stderr.count("compiled kernels cannot be saved") == 1
     assert torch.equal(safetensors.torch.load_file(output)["x"], torch.ones(128, 128).tril().byte())
     assert files_in(cache) == []
+
+
+def test_a_small_tensor_is_made_without_importing_numba():
+    request = {"tensors": [{"name": "x", "op": "randn", "shape": [2, 3]}]}
+    code = (
+        f"import gc, os, sys, tensorwell; tensorwell.make({request}, os.devnull);"
+        "print('numba' in sys.modules, gc.isenabled())"
+    )
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.stdout.split() == ["False", "True"], run.stderr

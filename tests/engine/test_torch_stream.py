@@ -51,7 +51,7 @@ def random_draw(rng, name):
         low, size = rng.uniform(-4, 4), rng.uniform(2, 5)
         spec |= {"low": low, "high": low + size} if op == "rand" else {"mean": low, "std": size}
     if rng.random() < 0.6:
-        many = {"sections": 20, "dim": 1}
+        many = {"sections": rng.choice([20, 40]), "dim": 1}
         spec["split"] = many if rng.random() < 0.2 else random_split(rng, shape, "indices")
     return {**spec, "seed": rng.randrange(3)} if rng.random() < 0.15 else spec
 
@@ -96,6 +96,40 @@ def test_rows_that_are_a_jump_apart_equal_plain_torch(maker):
     shard = {"indices": [2**23 + 5, 2**23 + 45], "dim": 1, "take": 1}
     request = {"seed": 0, **one("randn", shape=[3, 2**23 + 99], dtype="float32", split=shard)}
     assert opened(read(plan_of(request), threads=2, block_bytes=100)) == expected(request)
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "fields"),
+    [
+        ("randn", "float32", {}),
+        ("randn", "bfloat16", {}),
+        ("randn", "complex64", {}),
+        ("rand", "float64", {}),
+        ("randint", "float16", {"low": -9, "high": 9}),
+        ("randint", "int64", {"high": 2**40}),
+    ],
+)
+def test_long_narrow_columns_equal_plain_torch(op, dtype, fields):
+    split = {"lengths": [1, 3, 15, 7, 1], "dim": 1}
+    request = {"seed": 0, **one(op, shape=[5003, 27], dtype=dtype, split=split, **fields)}
+    assert opened(read(plan_of(request), threads=2, block_bytes=50_000)) == expected(request)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        ("float32", -(2**24), 2**24),
+        ("float16", -2048, 2049),
+        ("bfloat16", -256, 257),
+        ("float8_e4m3fn", -16, 17),
+        ("float8_e5m2fnuz", -8, 9),
+        ("bfloat16", 2**40, 2**40 + 1),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.* is out of bounds")
+def test_integers_that_a_kernel_stores_as_floats_equal_plain_torch(dtype, low, high):
+    request = {"seed": 0, **one("randint", shape=[20_000], dtype=dtype, low=low, high=high)}
+    assert opened(read(plan_of(request))) == expected(request)
 
 
 def test_thousands_of_column_parts_are_made_in_bands():

@@ -22,22 +22,25 @@ class Storage(NamedTuple):
     has_negative_zero: bool = True
     is_packed: bool = False
     """Whether two numbers share each byte."""
+    from_integers: bool = False
+    """Whether the kernel makes integers, which the float must hold exactly."""
 
     @classmethod
-    def of(cls, dtype: DType) -> "Storage":
+    def of(cls, dtype: DType, made_as: DType = DType.FLOAT32) -> "Storage":
         number = dtype.number
         if not isinstance(number, FloatFormat):
             return cls(number.bits // 8)
         if dtype.is_packed:
             return cls(1, is_packed=True)
-        sign_alone = 1 << number.bits - 1
-        return cls(
-            number.bits // 8, number.mantissa_bits, number.bias, number.nan_bits != sign_alone
-        )
+        has_negative_zero = number.nan_bits != 1 << number.bits - 1
+        storage = cls(number.bits // 8, number.mantissa_bits, number.bias, has_negative_zero)
+        return storage._replace(from_integers=made_as.is_integral)
 
 
 def narrowed(made_as: DType, dtype: DType) -> DType:
     """The dtype that a kernel of `made_as` numbers can store directly, on the way to `dtype`."""
+    if made_as is DType.INT64 and dtype.is_signed_float and dtype is not DType.FLOAT64:
+        return dtype
     alike = made_as.is_integral == dtype.is_integral and not dtype.is_quantized
     return dtype.component if alike else made_as
 
@@ -111,8 +114,14 @@ def _pack_float4(out: Any, numbers: Any) -> None:
 def narrow(out: Any, numbers: Any, storage: Any) -> None:
     """Store `numbers` in `out`, narrowed as `storage` says.
 
-    Both arrays are bytes. `numbers` holds float32 if the storage is a float, or else int64.
+    Both arrays are bytes. `numbers` holds float32 or int64, whichever the kernel makes.
     """
+    if storage.from_integers:
+        floats = out if storage.width == 4 else np.empty(len(out) * 4 // storage.width, uint8)
+        copy(floats.view(float32), numbers.view(int64))
+        if storage.width == 4:
+            return
+        numbers = floats
     if storage.is_packed:
         _pack_float4(out, numbers.view(float32))
     elif storage.bias == _BIAS:

@@ -16,7 +16,7 @@ _SIDE = 2**12
 # which compiles those kernels too.
 _SPECS: list[dict[str, Any]] = [
     {"op": "randperm", "n": 16 * _SIDE, "shape": None},
-    {"op": "rand", "shape": [16 * _SIDE]},
+    {"op": "rand", "shape": [_SIDE, 16]},
     {"op": "rand", "dtype": "float64"},
     {"op": "randn"},
     {"op": "randn", "dtype": "float64"},
@@ -29,12 +29,17 @@ _SPECS: list[dict[str, Any]] = [
     {"op": "arange", "end": _SIDE**2},
     {"op": "arange", "end": _SIDE**2, "dtype": "float32"},
 ]
+_BY_COLUMN = ("rand", "randn", "randint", "bernoulli")
 
 
 def precompile() -> None:
     specs = [{"name": str(k), "shape": [_SIDE, _SIDE], **spec} for k, spec in enumerate(_SPECS)]
     for rng in Rng:
         request: dict[str, Any] = {"rng": rng, "tensors": specs}
+        if rng is Rng.TORCH:  # Its narrow patches have a kernel of their own.
+            column = {"split": {"size": 1, "dim": 1, "take": 0}}
+            draws = [s for s in specs if s["op"] in _BY_COLUMN]
+            request["tensors"] = specs + [s | column | {"name": f"{s['name']}c"} for s in draws]
         if rng is Rng.CUDA:
             modelled = [s for s in specs if s["op"] != "randperm" and s.get("dtype") != "float64"]
             request |= {"gpu": "t4", "tensors": modelled}

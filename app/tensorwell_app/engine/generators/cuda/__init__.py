@@ -35,7 +35,7 @@ class Cuda(Generator):
         seed = (self._request.seed or 0) if drawn.seed is None else drawn.seed
         (distribution, made_as), grid = _distribution(drawn), self._grid(drawn)
         dtype = narrowed(made_as, drawn.resolved_dtype)
-        storage = Storage.of(dtype)
+        storage = Storage.of(dtype, made_as)
 
         def fill(patch: Patch, out: Tensor) -> None:
             position, data = 0, out.numpy()

@@ -51,7 +51,7 @@ def on_gpu(spec: Draw, rule: Rule, key: Key, device: torch.device) -> Source:
 def by_kernel(spec: Draw, rule: Rule, key: Key) -> Source:
     made_as = DType.UINT64 if _greatest(rule) >= 2**63 else drawn_as(rule)
     dtype = narrowed(made_as, spec.resolved_dtype)
-    return from_numbers(spec, dtype, kernels.numbers(rule, key, Storage.of(dtype)))
+    return from_numbers(spec, dtype, kernels.numbers(rule, key, Storage.of(dtype, made_as)))
 
 
 def by_tensor_ops(spec: Draw, rule: Rule, key: Key, device: torch.device) -> Source:

@@ -32,7 +32,8 @@ class TorchCpu(Generator):
             cancel_point()
             drawn, split = job.request.draws[draw], job.request.tensors[spec].split
             if split and not isinstance(drawn, Randperm):
-                self._bands[spec] = bands_of(spans, drawn.resolved_dtype.byte_length)
+                by_kernel = is_worth_a_kernel(drawn.numel) and probes.expects_kernel(drawn)
+                self._bands[spec] = bands_of(spans, drawn.resolved_dtype.byte_length, by_kernel)
             is_shard = split is not None and split.take is not None
             meter.add(drawn, *self._places[draw], spans, self._bands.get(spec, []), is_shard)
         self.cost = meter.total

@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from tensorwell_app.engine.blocks import Span
+from tensorwell_app.engine.encoding import WORDS
 from tensorwell_app.engine.sources import Source, gather
 from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.patches import Patch
 
 _FEW_PARTS = 8
+# A kernel only steps over the other parts' words, where torch would draw their numbers.
+_FEW_PARTS_FOR_A_KERNEL = 32
 _BAND_BYTES = 16 * 2**20
 _BANDS = 64
 MOST_PASSES = 2 * _BANDS
@@ -24,13 +27,13 @@ or they would have been joined.
 """
 
 
-def bands_of(spans: Sequence[Span], width: int) -> list[Patch]:
+def bands_of(spans: Sequence[Span], width: int, by_kernel: bool = False) -> list[Patch]:
     """Group one spec's column parts into bands, or give none if bands would save no time.
 
     `width` is the bytes of an element.
     """
     whole = [s.part.patch for s in interruptible(spans) if s.size == s.part.patch.size]
-    if len(whole) <= _FEW_PARTS or whole[0].rows == 1:
+    if len(whole) <= (_FEW_PARTS_FOR_A_KERNEL if by_kernel else _FEW_PARTS) or whole[0].rows == 1:
         return []
     rows, stride = whole[0].rows, whole[0].stride
     most_columns = max(_BAND_BYTES // (rows * width), stride // _BANDS)
@@ -51,6 +54,7 @@ def band_holding(bands: Sequence[Patch], patch: Patch) -> Patch | None:
 
 def from_bands(source: Source, bands: Sequence[Patch], width: int) -> Source:
     held: dict[Patch, Tensor] = {}
+    word = WORDS[min(width, 8)]
 
     def fill(patch: Patch, out: Tensor) -> None:
         if (band := band_holding(bands, patch)) is None:
@@ -59,9 +63,9 @@ def from_bands(source: Source, bands: Sequence[Patch], width: int) -> Source:
         if band not in held:
             held.clear()
             held[band] = out.new_empty(band.size * width)
-            source(band, held[band])
+            source(Patch.whole(band.size) if band.run == band.stride else band, held[band])
         row, column = divmod(patch.first - band.first, band.stride)
         within = Patch(row * band.run + column, patch.rows, patch.run, band.run)
-        out.copy_(gather(held[band], within, width))
+        out.view(word).copy_(gather(held[band].view(word), within, width // word.itemsize))
 
     return fill

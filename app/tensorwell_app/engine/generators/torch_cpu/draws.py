@@ -25,6 +25,8 @@ from tensorwell_schemas.patches import Patch
 _NUMBERS_PER_CALL = 2**18
 # torch draws through a gap of up to this many numbers, which is quicker than a call for each row.
 _LONGEST_GAP_DRAWN = 2**13
+# The words of shorter rows are quicker to gather than to convert a row at a time.
+_SHORTEST_ROW_DRAWN_ALONE = 16
 
 Groups = Callable[[int, Patch, Tensor], None]
 """Fills bytes with a patch of the numbers that whole groups give, from a given word on."""
@@ -53,7 +55,7 @@ def draw_source(draw: Located, token: CancelToken, use_kernel: bool) -> Source:
         grouping = kernels.Grouping(
             layout.group, layout.group * layout.words_each, made_as.byte_length
         )
-        groups = partial(_by_kernel, stream, distribution, grouping, Storage.of(dtype))
+        groups = partial(_by_kernel, stream, distribution, grouping, Storage.of(dtype, made_as))
     else:
         groups = partial(_by_torch, stream, layout, call)
 
@@ -110,7 +112,9 @@ def _by_kernel(
     state = stream.seek(word)
     words, patch = state.words.copy(), patch._replace(first=skipped)
     at = word - state.first
-    moved = kernels.draw(out.numpy(), words, at, patch, distribution, grouping, storage)
+    is_narrow = patch.rows > 1 and patch.run < _SHORTEST_ROW_DRAWN_ALONE
+    kernel = kernels.draw_scattered if is_narrow else kernels.draw
+    moved = kernel(out.numpy(), words, at, patch, distribution, grouping, storage)
     stream.remember(State(state.first + moved, words))
 
 

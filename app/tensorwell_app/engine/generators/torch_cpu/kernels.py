@@ -18,8 +18,13 @@ from tensorwell_app.engine.generators.torch_cpu.mt19937 import (
     slide,
     temper,
 )
-from tensorwell_app.engine.jit import Kernel, convert, copy, copy_eight, fma, helper
+from tensorwell_app.engine.jit import Kernel, convert, copy, copy_eight, fma, helper, prefetch
 from tensorwell_app.engine.narrowing import narrow
+
+_GATHERED = 1024
+"""Numbers whose words are gathered before they are converted."""
+_SWAPS_AHEAD = 64
+"""How many swaps before its own a place is fetched, so that many cache misses overlap."""
 
 
 @helper
@@ -156,6 +161,14 @@ class Grouping(NamedTuple):
     """The bytes of each number, before any narrowing."""
 
 
+@helper
+def _keep_state(state: Any, window: Any, end: Any) -> Any:
+    """Copy the state that ends at word `end` of the window, and give the word where it starts."""
+    first = max(end - STATE_WORDS, 0)
+    copy(state, window[first:])
+    return first
+
+
 @Kernel
 def draw(
     out: Any, state: Any, at: int, patch: Any, distribution: Any, grouping: Any, storage: Any
@@ -188,21 +201,84 @@ def draw(
             elif not in_place:
                 copy(target, numbers[skipped * grouping.width :])
             number, done = number + count, done + len(target)
-    kept = max(end - STATE_WORDS, 0)
-    copy(state, window[kept:])
-    return moved + kept
+    return moved + int(_keep_state(state, window, end))
+
+
+@helper
+def _gather(words: Any, window: Any, moved: Any, firsts: Any, grouping: Any) -> Any:
+    """Pack into new groups the words of the numbers whose first words are at `firsts`.
+
+    A number needs at most two words, half a group apart. The window is `moved` words on from where
+    `firsts` counts, and the result says how far on it is afterwards.
+    """
+    lanes, apart = uint64(max(grouping.numbers // 2, 1)), uint64(grouping.words // 2)
+    words_per_lane, k = uint64(grouping.words) // lanes, uint64(0)
+    while k < uint64(len(firsts)):
+        first = firsts[k] - moved
+        if first + grouping.words > len(window):
+            slide(window)
+            moved += TILE_WORDS
+            continue
+        lane = k & lanes - uint64(1)
+        slot = (k - lane) * words_per_lane + lane
+        words[slot], words[slot + apart] = window[uint64(first)], window[uint64(first) + apart]
+        k += uint64(1)
+    return moved
+
+
+@Kernel
+def draw_scattered(
+    out: Any, state: Any, at: int, patch: Any, distribution: Any, grouping: Any, storage: Any
+) -> int:
+    """`draw`, for short rows. It gathers only the words that they need, and converts those.
+
+    In a group of 16, the two words of a number also give its partner in the other half, which is
+    dropped.
+    """
+    window, moved, end = open_window(state), 0, at
+    half, words_each = grouping.numbers // 2, grouping.words // grouping.numbers
+    rows = min(_GATHERED // patch.run, patch.rows)
+    offsets = np.empty(rows * patch.run, int64)
+    for k in range(len(offsets)):
+        offsets[k] = k // patch.run * patch.stride + k % patch.run
+    firsts, places = np.empty(_GATHERED, int64), np.empty(_GATHERED, uint32)
+    words = np.zeros(2 * _GATHERED, uint32)
+    scratch = np.empty(2 * _GATHERED * grouping.width, uint8)
+    for row in range(0, patch.rows, rows):
+        count, origin = min(rows, patch.rows - row) * patch.run, patch.first + row * patch.stride
+        for k in range(count):
+            number = origin + offsets[k]
+            firsts[k] = at + (number & ~half) * words_each
+            places[k] = k + (k & -half) + (number & half)
+        moved = _gather(words, window, moved, firsts[:count], grouping)
+        end = firsts[count - 1] - moved + grouping.words
+        made = -(-count // half) * grouping.numbers if half else count
+        numbers = scratch[: made * grouping.width]
+        convert(distribution, words, numbers)
+        if half:
+            floats = numbers.view(uint32)
+            for k in range(count):
+                floats[k] = floats[places[k]]
+        target = out[row * patch.run * storage.width :][: count * storage.width]
+        if storage.width == grouping.width:
+            copy(target, numbers)
+        else:
+            narrow(target, numbers, storage)
+    return moved + int(_keep_state(state, window, end))
 
 
 @Kernel
 def shuffle_forward(values: Any, first: int, words: Any) -> None:
     """Fisher-Yates from step `first`: each place swaps with itself or a later one."""
-    for k in range(len(words)):
-        words[k] %= uint32(len(values) - first - k)
-    # With the divisions out of the way, the CPU can wait on many cache misses at once.
-    for k in range(len(words)):
-        here = uint64(first + k)
-        there = here + uint64(words[k])
-        values[here], values[there] = values[there], values[here]
+    for k in range(-_SWAPS_AHEAD, len(words)):
+        ahead = k + _SWAPS_AHEAD
+        if ahead < len(words):
+            words[ahead] %= uint32(len(values) - first - ahead)
+            prefetch(values, first + ahead + words[ahead])
+        if k >= 0:
+            here = uint64(first + k)
+            there = here + uint64(words[k])
+            values[here], values[there] = values[there], values[here]
 
 
 @Kernel

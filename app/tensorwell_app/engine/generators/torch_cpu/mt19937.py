@@ -9,13 +9,11 @@ from collections import deque
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 from numpy import uint32, uint64
 from numpy.typing import NDArray
 
-from tensorwell_app.engine.jit import EIGHT_WORDS, Kernel, copy, eight_at, helper
+from tensorwell_app.engine.jit import Intrinsic, Kernel, copy, eight_at, helper
 
 STATE_WORDS = 624
 TILE_WORDS = 4096
@@ -66,6 +64,7 @@ def _twist_eight(context: Any, words: Any, at: Any) -> Any:
 
     It is spelled in LLVM's instructions because a plain loop is given vectors of only four.
     """
+    import numba
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def address(offset: int) -> Any:
@@ -73,7 +72,7 @@ def _twist_eight(context: Any, words: Any, at: Any) -> Any:
             return eight_at(context, builder, words, values[0], index)
 
         def each(value: int) -> Any:
-            return EIGHT_WORDS([value] * 8)
+            return first.type([value] * 8)
 
         first, second, middle = (builder.load(address(k), align=4) for k in (0, 1, _MIDDLE))
         joined = builder.or_(
@@ -86,7 +85,7 @@ def _twist_eight(context: Any, words: Any, at: Any) -> Any:
     return numba.void(words, numba.intp), generate
 
 
-twist_eight: Any = intrinsic(_twist_eight)
+twist_eight: Any = Intrinsic(_twist_eight)
 
 
 @helper

@@ -112,14 +112,22 @@ def has_kernel(spec: Draw) -> bool:
     return _kernel_agrees(kind_of(spec))
 
 
+def expects_kernel(spec: Draw) -> bool:
+    """`has_kernel`, without loading one: until then it is presumed to be right."""
+    return _expects_kernel(kind_of(spec))
+
+
+def _expects_kernel(kind: str) -> bool:
+    return PROBES[kind].has_kernel and _torch_agrees(kind) and kind not in _failed_kernels
+
+
 def report() -> dict[str, str]:
     """Who makes each kind of draw. A kernel that is not yet loaded is presumed to be right."""
 
     def maker(kind: str) -> str:
         if not _layout_holds(kind):
             return "torch, whole"
-        ours = PROBES[kind].has_kernel and _torch_agrees(kind) and kind not in _failed_kernels
-        return "tensorwell" if ours else "torch"
+        return "tensorwell" if _expects_kernel(kind) else "torch"
 
     return {kind: maker(kind) for kind in PROBES}
 
