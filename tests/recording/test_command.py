@@ -41,12 +41,25 @@ def test_only_the_request_is_printed_one_tensor_to_a_line(folder, local, assert_
     assert_same(file, lambda: nn.Linear(3, 4), seed=5)
 
 
+@pytest.mark.parametrize("path", ["./m.py", "m.py", "my models/json.py", "{folder}/a:b/v1.2.py"])
+def test_a_file_is_named_by_its_path_and_imports_its_neighbours(folder, local, assert_same, path):
+    path = path.format(folder=folder)
+    (folder / path).parent.mkdir(exist_ok=True)
+    (folder / "mine.py").rename((folder / path).with_name("mine.py"))
+    (folder / path).write_text("from mine import build as f\nassert __name__ != '__main__'")
+    run = tensorwell("record", f"{path}:f", cwd=folder)
+    assert_same(b"".join(local.read(local.plan(run.stdout.encode()))), lambda: nn.Linear(3, 4))
+    assert sys.modules["json"] is json
+
+
 @pytest.mark.parametrize(
     ("code", "status", "message"),
     [
         ("mine", 2, "package.module:callable"),
         ("absent.module:build", 2, "cannot import absent.module"),
-        ("mine.py:build", 2, "leave out the .py"),
+        ("absent.py:build", 2, "cannot import absent.py: there is no such file"),
+        ("./mine.py:absent", 2, "'./mine.py' has no attribute 'absent'"),
+        ("./broken.py:build", 1, "broken.py, line 1"),
         ("mine:absent", 2, "has no attribute 'absent'"),
         ("mine:number", 2, "not callable"),
         ("mine:fails", 1, "raised SystemExit: no config"),

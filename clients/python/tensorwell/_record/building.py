@@ -1,7 +1,6 @@
 """Running the caller's code, and checking what it returns."""
 
 import inspect
-import traceback
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 
@@ -11,8 +10,7 @@ from torch import Tensor
 from tensorwell._errors import InvalidRequestError, TensorwellError
 from tensorwell._record.elements import obstacle_in
 from tensorwell._record.zeroing import numpy_zeroed
-
-_LIBRARIES = ("torch", "importlib", "tensorwell", "tensorwell_app")
+from tensorwell._terminal.code import summary_of
 
 
 def run(
@@ -37,16 +35,6 @@ def run(
     if not built:
         raise _refusal("the code returned no tensors")
     return {name: _checked(name, tensor) for name, tensor in built.items()}
-
-
-def summary_of(error: BaseException) -> str:
-    """One line, with the last place in the caller's own code that the error passed."""
-    places = [
-        f" ({frame.f_code.co_filename}, line {line})"
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES
-    ]
-    return f"{type(error).__name__}: {error}{''.join(places[-1:])}"
 
 
 def _refusal(detail: str) -> InvalidRequestError:
