@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 from tensorwell_schemas import numbers, spec
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.ops import OP_NAMES, AnyOp, Values
+from tensorwell_schemas.ops.copies import Names
 
 
 class Kind(Enum):
@@ -25,6 +26,7 @@ class Kind(Enum):
     """A bool, a real number or a complex one."""
     SCALARS = auto()
     NAME = auto()
+    NAMES = auto()
     BYTES = auto()
     """Base64 on the wire."""
     DTYPE = auto()
@@ -33,6 +35,7 @@ class Kind(Enum):
 _KINDS: list[tuple[Any, Kind]] = [
     (spec.Shape, Kind.SHAPE),
     (numbers.Count, Kind.COUNT),
+    (numbers.Positive, Kind.COUNT),
     (numbers.Index, Kind.INDEX),
     (numbers.Finite, Kind.REAL),
     (numbers.WideInteger, Kind.INTEGER),
@@ -40,6 +43,7 @@ _KINDS: list[tuple[Any, Kind]] = [
     (numbers.Scalar, Kind.SCALAR),
     (get_type_hints(Values, include_extras=True)["values"], Kind.SCALARS),
     (spec.Name, Kind.NAME),
+    (Names, Kind.NAMES),
     (numbers.Base64, Kind.BYTES),
     (spec.AnyDType, Kind.DTYPE),
 ]

@@ -37,7 +37,7 @@ def revision_of(etag: str, request: TensorRequest, host: Host) -> int | None:
 
 def _was_corrected(request: TensorRequest) -> bool:
     specs = request.tensors
-    for chain in interruptible(request.chains.values()):
+    for chain in interruptible(request.links.chains.values()):
         for before, after in pairwise(specs[link].resolved_dtype for link in chain):
             if before is DType.FLOAT64 and after.byte_length < 4:
                 return True

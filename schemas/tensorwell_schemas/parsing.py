@@ -95,9 +95,10 @@ def _distinct(specs: list[Any]) -> tuple[list[int], list[int]]:
         name = spec.get("name") if type(spec) is dict else None
         # A name that might be refused makes its spec distinct, so that the model judges it.
         is_plain = type(name) is str and name.isprintable() and name not in ("", "__metadata__")
-        # A copy is distinct too, since its meaning depends on where it stands.
+        # So does naming another spec, since the meaning of that depends on where it stands.
+        is_plain = is_plain and "of" not in spec and spec.get("after") is None
         # The rest go by text, because 1, 1.0 and true are equal in Python but differ here.
-        key = repr({**spec, "name": None}) if is_plain and "of" not in spec else index
+        key = repr({**spec, "name": None}) if is_plain else index
         choices.append(choice := known.setdefault(key, len(firsts)))
         if choice == len(firsts):
             firsts.append(index)
@@ -187,7 +188,11 @@ def _count_tensors(data: object, limits: Limits) -> None:
         return
     enforce_tensors(len(tensors), limits)
     for index, spec in enumerate(tensors):
-        split = spec.get("split") if type(spec) is dict else None
+        if type(spec) is not dict:
+            continue
+        if type(pieces := spec.get("of")) is list:
+            enforce_tensors(len(pieces), limits, f"/tensors/{index}/of")
+        split = spec.get("split")
         if split and isinstance(split, dict) and split.get("take") is None:
             for way in ("indices", "lengths"):
                 if isinstance(split.get(way), list):

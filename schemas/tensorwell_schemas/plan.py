@@ -27,6 +27,7 @@ from tensorwell_schemas.limits import (
     enforce_rank,
     enforce_tensors,
 )
+from tensorwell_schemas.ops import Cat
 from tensorwell_schemas.patches import Patch, cut
 from tensorwell_schemas.request import Rng, TensorRequest
 from tensorwell_schemas.spec import REVISION, Spec
@@ -108,6 +109,7 @@ def measure(request: TensorRequest, limits: Limits) -> Extent:
 
 class _Size(NamedTuple):
     parts: int
+    """The tensors that it counts as."""
     name_copies: int
     """How often the header holds the spec's name."""
     entry_bytes: int
@@ -125,16 +127,18 @@ def _size(request: TensorRequest, index: int) -> _Size:
     enforce(what, product, MAX_ELEMENTS, "max_elements", "use a smaller shape", at)
     parts = split.count(dims[split.dim]) if split and split.take is None else 1
     if spec.hidden:
-        return _Size(parts, 0, 0, 0)
-    original = request.tensors[request.original_of(index)]
+        return _Size(len(spec.of) if isinstance(spec, Cat) else 1, 0, 0, 0)
+    effort = request.links.effort_of(index, request.tensors)
+    # Each part of a split across a later dimension passes through every piece of a cat.
+    crosses_pieces = split is not None and split.dim % len(dims) > 0
     # torch's generator may have to pass through all of a tensor to give one part of it.
-    all_drawn = original.is_random and request.rng is Rng.TORCH
+    all_drawn = effort.is_random and request.rng is Rng.TORCH
     elements = spec.numel if all_drawn else _stored_elements(spec)
     return _Size(
-        parts,
+        parts * effort.pieces if crosses_pieces else parts + effort.pieces - 1,
         name_copies=parts * (2 if dtype.is_carried else 1),
         entry_bytes=parts * (_SHORTEST_ENTRY - 4 + 2 * len(dims)),
-        generated_bytes=elements * max(dtype.byte_length, original.resolved_dtype.byte_length),
+        generated_bytes=elements * max(dtype.byte_length, effort.bytes_each),
     )
 
 
@@ -183,6 +187,10 @@ def wanted_device(request: TensorRequest) -> str:
 
 def _resolve(request: TensorRequest, host: Host) -> TensorRequest:
     seed, device = request.seed, host.resolve(wanted_device(request))
+    if device != "cpu" and (found := request.first_for_cpu_only()):
+        index, key, what = found
+        detail = f"{what} is built only for torch's generator on the CPU, not on {device}"
+        raise InvalidRequest.of(Fault(f"/tensors/{index}/{key}", f'{detail}; use "device": "cpu"'))
     if seed is None and request.uses_seed:
         seed = secrets.randbits(32)
     if (seed, device) == (request.seed, request.device):

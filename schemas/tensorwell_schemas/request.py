@@ -10,13 +10,13 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from tensorwell_schemas.canonical import fields_after_name
-from tensorwell_schemas.copying import Chain, link_copies
 from tensorwell_schemas.devices import Device
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import FieldError, shown
 from tensorwell_schemas.gpus import Gpu
 from tensorwell_schemas.header import quoted
 from tensorwell_schemas.interruption import interruptible
+from tensorwell_schemas.linking import Links, link
 from tensorwell_schemas.model import Model, added, keyword, text
 from tensorwell_schemas.numbers import Seed
 from tensorwell_schemas.ops import OP_NAMES, AnyOp, Bernoulli, Draw, Rand, Randint, Randn
@@ -108,20 +108,33 @@ class TensorRequest(Model):
         return cast("list[Draw]", [spec for spec in self.distinct.values() if spec.is_random])
 
     @cached_property
-    def chains(self) -> dict[int, Chain]:
-        """How each copy is made, by its place in the list."""
-        return link_copies(self.tensors)
+    def links(self) -> Links:
+        """What each `copy`, `cat` and `after` refers to."""
+        return self._link()
 
-    def original_of(self, index: int) -> int:
-        """The index of the spec that a copy's chain starts from, or `index` if it is no copy."""
-        return self.chains[index][0] if index in self.chains else index
+    def _link(self) -> Links:
+        refers_back = any(spec.refers_back for spec in self.distinct.values())
+        return link(self.tensors) if refers_back else Links()
+
+    def first_for_cpu_only(self) -> tuple[int, str, str] | None:
+        """The first use of what only torch's CPU generator has: its spec, field and name."""
+        for index, spec in self.distinct.items():
+            if spec.op == "trunc_normal":
+                return index, "op", spec.op
+            if index in self.links.follows:
+                return index, "after", "after"
+        return None
 
     def check_together(self) -> None:
         """Raise a FieldError unless the specs fit each other and the generator."""
-        self.__dict__["chains"] = link_copies(self.tensors)
+        self.__dict__["links"] = self._link()
         if all(spec.hidden for spec in self.distinct.values()):
             detail = "every tensor is hidden, which leaves no file; show one, or add a copy"
             raise FieldError(detail, "tensors", len(self.tensors) - 1, "hidden")
+        if self.rng is not Rng.TORCH and (found := self.first_for_cpu_only()):
+            index, field, what = found
+            detail = f'{what} is built only for torch\'s generator on the CPU, not for "{self.rng}"'
+            raise FieldError(f'{detail}; use "rng": "torch"', "tensors", index, field)
         self._check_gpu()
         for index, spec in self.distinct.items() if self.rng is not Rng.PORTABLE else ():
             if type(spec) is Randint and spec.high >= 2**63:
@@ -169,7 +182,7 @@ class TensorRequest(Model):
     @property
     def uses_seed(self) -> bool:
         """Whether any tensor needs the request's seed."""
-        return any(spec.seed is None for spec in self.distinct_draws)
+        return any(spec.shares_generator for spec in self.distinct_draws)
 
     @property
     def uses_torch_generator(self) -> bool:

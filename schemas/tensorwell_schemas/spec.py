@@ -128,6 +128,16 @@ class Spec(Model):
     def numel(self) -> int:
         return math.prod(self.dims)
 
+    @property
+    def refers_back(self) -> bool:
+        """Whether it names an earlier spec."""
+        return False
+
+    @property
+    def passes(self) -> int:
+        """How many whole tensors may be made to give this one."""
+        return 1
+
     def renamed(self, name: str) -> Self:
         """A shallow copy under a valid name. It is several times quicker than `model_copy`."""
         copy, assign = object.__new__(type(self)), object.__setattr__
@@ -193,7 +203,7 @@ class Spec(Model):
     def _check_packed(self) -> None:
         packed = f"{self.dtype}, whose every element is two values"
         if not self.can_pack:
-            instead = 'use zeros, empty, bytes, copy or, with "rng": "portable", randn'
+            instead = 'use zeros, empty, bytes, copy, cat or, with "rng": "portable", randn'
             raise FieldError(f"{self.op} has no meaning in {packed}; {instead}", "dtype")
         if not self.dims:
             raise FieldError(f"{packed}, needs one dimension at least; use [1]", "shape")

@@ -44,7 +44,7 @@ def on(device, request, block_bytes=0):
 def test_random_requests_equal_plain_torch_on_cuda(seed):
     rng = random.Random(seed)
     for _ in range(20):
-        request = random_request(rng)
+        request = random_request(rng, device="cuda")
         file = on("cuda", request, rng.choice([0, 100, 4096]))
         assert opened(file) == expected(request, "cuda"), request
 

@@ -58,7 +58,7 @@ def test_philox_gives_random123s_known_answers(counter, key, answer):
     assert tensor_ops.philox(rules.Key(int(seed), int(stream)), blocks)[0].tolist() == answer
 
 
-@pytest.mark.parametrize("op", RANDOM_OPS)
+@pytest.mark.parametrize("op", [op for op in RANDOM_OPS if has_meaning(op, "float32")])
 def test_every_dtype_and_split_follows_the_docs(op, implementation):
     rng = random.Random(op)
     for dtype in (dtype for dtype in TAGS if has_meaning(op, dtype)):

@@ -54,7 +54,7 @@ def planned(engine, request):
 def test_random_requests_equal_plain_torch(engine):
     rng = random.Random(0)
     for _ in range(60):
-        request = random_request(rng)
+        request = random_request(rng, device="cuda")
         file = read(planned(engine, request), block_bytes=rng.choice([0, 100, 4096]))
         assert opened(file) == expected(request, "cuda"), request
 

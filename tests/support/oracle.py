@@ -24,6 +24,10 @@ RANDOM_OPS = [op.name for op in OPS if op.is_random]
 
 
 def has_meaning(op, dtype, rng="portable"):
+    if op == "trunc_normal":
+        return rng == "torch" and dtype in ("float16", "bfloat16", "float32", "float64")
+    if op == "cat":
+        return True
     if dtype == PACKED:
         return op in ("zeros", "empty", "bytes", "copy") or (op, rng) == ("randn", "portable")
     if dtype == "float8_e8m0fnu":
@@ -44,12 +48,16 @@ def has_meaning(op, dtype, rng="portable"):
 def expected(request, device="cpu", draw=None):
     """`draw` stands in for torch's generator: it takes a spec and gives its tensor."""
     shared = torch.Generator(device).manual_seed(int(request.get("seed", 0)))
-    tensors, whole = {}, {}
+    tensors, whole, states = {}, {}, {}
     for spec in request["tensors"]:
         if spec["op"] == "copy":
             original, tensor = whole[spec["of"]]
             spec = {key: original.get(key) for key in ("dtype", "quantization")} | spec
             tensor = tensor if spec["dtype"] == original["dtype"] else _stored(tensor, spec)
+        elif spec["op"] == "cat":
+            originals, pieces = zip(*(whole[name] for name in spec["of"]), strict=True)
+            spec = {key: originals[0].get(key) for key in ("dtype", "quantization")} | spec
+            tensor = torch.cat(pieces)
         elif spec["op"] == "bytes":
             data = torch.tensor(list(base64.b64decode(spec["data"])), dtype=torch.uint8)
             name = "uint8" if spec["dtype"] == PACKED else spec["dtype"].removeprefix("q")
@@ -61,7 +69,10 @@ def expected(request, device="cpu", draw=None):
             tensor = _stored(draw(spec), spec)
         else:
             own = "seed" in spec and torch.Generator(device).manual_seed(int(spec["seed"]))
+            if "after" in spec:
+                own = torch.Generator(device).set_state(states[spec["after"]])
             tensor = _stored(_drawn(spec, own or shared).cpu(), spec)
+            states[spec["name"]] = own and own.get_state()
         tensor = _overwritten(tensor, spec).reshape(spec.get("shape", tensor.shape))
         whole[spec["name"]] = spec, tensor
         if not spec.get("hidden"):
@@ -141,6 +152,8 @@ def _drawn(spec, generator):
         )
     dtype = torch.float32 if widened else getattr(torch, name)
     tensor = torch.empty(spec["shape"], dtype=dtype, device=generator.device)
+    if op == "trunc_normal":
+        return _truncated(tensor, spec, generator)
     if op == "randn":
         return tensor.normal_(spec.get("mean", 0), spec.get("std", 1), generator=generator)
     tensor.uniform_(spec.get("low", 0), spec.get("high", 1), generator=generator)
@@ -150,6 +163,20 @@ def _drawn(spec, generator):
         high = torch.tensor(float(spec.get("high", 1))).to(narrow).float()
         tensor.clamp_(max=every[every < high].max().item())
     return tensor
+
+
+def _truncated(tensor, spec, generator):
+    mean, std = spec.get("mean", 0), spec.get("std", 1)
+    low, high = spec.get("low", -2), spec.get("high", 2)
+    if "rounds" not in spec:
+        cdf = [(1 + math.erf((bound - mean) / std / math.sqrt(2))) / 2 for bound in (low, high)]
+        tensor.uniform_(2 * cdf[0] - 1, 2 * cdf[1] - 1, generator=generator)
+        return tensor.erfinv_().mul_(std * math.sqrt(2)).add_(mean).clamp_(low, high)
+    low, high = tensor.new_tensor(low), tensor.new_tensor(high)
+    rounds = [tensor.normal_(mean, std, generator=generator).clone() for _ in range(spec["rounds"])]
+    for earlier in reversed(rounds):
+        tensor = torch.where((low <= earlier) & (earlier <= high), earlier, tensor)
+    return tensor.clamp(low, high)
 
 
 def _stored(tensor, spec):

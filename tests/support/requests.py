@@ -18,13 +18,20 @@ _SIGNED_FLOATS = [
 
 
 def random_request(rng, /, **fields):
-    specs = []
+    specs, generator = [], fields.get("rng", "torch")
+    is_torch_on_cpu = (generator, fields.get("device", "cpu")) == ("torch", "cpu")
     while len(specs) < rng.randint(1, 8):
-        op, dtype = rng.choice(OPS + [*RANDOM_OPS, "copy"] * 2), rng.choice(list(TAGS))
+        op, dtype = rng.choice(OPS + [*RANDOM_OPS, "copy", "cat"] * 2), rng.choice(list(TAGS))
         if op == "copy" and specs:
             specs.append(_copy(rng, f"t{len(specs)}", rng.choice(specs)))
-        elif has_meaning(op, dtype, fields.get("rng")):
+        elif op == "cat" and specs and _dims(specs[-1]):
+            specs.append(_cat(rng, f"t{len(specs)}", specs[-1], specs))
+        elif has_meaning(op, dtype, generator) and (is_torch_on_cpu or op != "trunc_normal"):
+            followed = [spec["name"] for spec in specs if {"seed", "after"} & spec.keys()]
             specs += random_specs(rng, f"t{len(specs)}", op, dtype)
+            if is_torch_on_cpu and op in RANDOM_OPS and followed and rng.random() < 0.7:
+                specs[-1].pop("seed", None)
+                specs[-1]["after"] = rng.choice(followed)
     for spec in specs[:-1]:
         if "split" not in spec and rng.random() < 0.3:
             spec["hidden"] = True
@@ -32,7 +39,14 @@ def random_request(rng, /, **fields):
 
 
 def random_specs(rng, name, op, dtype, way=None):
-    """One spec of that op and dtype. A copy comes after a hidden original."""
+    """One spec of that op and dtype. A copy or a cat comes after a hidden original."""
+    if op == "cat":
+        shape = [rng.randint(0, 3), rng.randint(1, 3)]
+        piece = {"name": f"{name} piece", "op": "bytes", "dtype": dtype, "hidden": True}
+        piece |= _fields(rng, "bytes", dtype, shape)
+        if dtype.startswith("q"):
+            piece["quantization"] = {"scale": 0.5, "zero_point": 1}
+        return [piece, _cat(rng, name, piece, [piece], way)]
     if op == "copy":
         source = rng.choice(_SIGNED_FLOATS) if dtype in _SIGNED_FLOATS else dtype
         [original] = random_specs(
@@ -61,10 +75,28 @@ def _dims(spec):
 
 def _copy(rng, name, original, dtype=None, way=None):
     # Any other float's values fit every float dtype, but arbitrary bytes may not.
-    can_cast = original["dtype"] in _SIGNED_FLOATS and original["op"] not in ("bytes", "copy")
+    can_cast = original["dtype"] in _SIGNED_FLOATS and original["op"] not in (
+        "bytes",
+        "copy",
+        "cat",
+    )
     dtype = dtype or (rng.choice(_SIGNED_FLOATS) if can_cast else original["dtype"])
     shape = _dims(original)[:: rng.choice([1, -1])]
     spec = {"name": name, "op": "copy", "of": original["name"], "dtype": dtype, "shape": shape}
+    return _with_edits(rng, spec, way)
+
+
+def _cat(rng, name, first, earlier, way=None):
+    def kind(spec):
+        is_inherited = spec["dtype"].startswith("q") and "quantization" not in spec
+        rule = spec["name"] if is_inherited else spec.get("quantization")
+        return spec["dtype"], rule, len(_dims(spec)), _dims(spec)[1:]
+
+    alike = [spec for spec in earlier if kind(spec) == kind(first)]
+    pieces = [first, *rng.choices(alike, k=rng.randint(0, 3))]
+    shape = [sum(_dims(piece)[0] for piece in pieces), *_dims(first)[1:]]
+    spec = {"name": name, "op": "cat", "of": [piece["name"] for piece in pieces]}
+    spec |= {"dtype": first["dtype"], "shape": shape[:: rng.choice([1, 1, -1])]}
     return _with_edits(rng, spec, way)
 
 
@@ -150,6 +182,13 @@ def _related_fields(rng, op, dtype, shape):
             return {"shape": shape, "low": rng.uniform(-5, 0), "high": rng.uniform(1, 5)}
         case "randn" if rng.random() < 0.5:
             return {"shape": shape, "mean": rng.uniform(-5, 5), "std": rng.uniform(0, 3)}
+        case "trunc_normal":
+            scale = {"mean": rng.uniform(-1, 1), "std": rng.uniform(0.01, 3)}
+            bounds = {"low": rng.uniform(-3, -1), "high": rng.uniform(1, 3)}
+            options = scale, bounds, {"rounds": rng.randint(1, 6)}
+            return {"shape": shape} | {
+                k: v for o in options if rng.random() < 0.6 for k, v in o.items()
+            }
         case "randint":
             high = rng.choice(
                 [room, 2**30 if dtype in INTEGERS and dtype[-2:] in "32 64" else room]

@@ -34,6 +34,7 @@ _TYPES = {
     Kind.SCALAR: _Type("Scalar", "Scalars.json({value})", "scalar"),
     Kind.SCALARS: _Type("List<? extends Scalar>", "Scalars.json({value})", "scalars"),
     Kind.NAME: _Type("String", "new JsonPrimitive({value})", "text"),
+    Kind.NAMES: _Type("List<String>", "names({value})", "texts"),
     Kind.BYTES: _Type("byte[]", "base64({value})", "bytes"),
     Kind.DTYPE: _Type("DType", "new JsonPrimitive({value}.torchName())", "dtype"),
 }

@@ -33,6 +33,7 @@ _TYPES = {
     Kind.SCALAR: "complex",
     Kind.SCALARS: "Sequence[complex]",
     Kind.NAME: "str",
+    Kind.NAMES: "Sequence[str]",
     Kind.BYTES: "builtins.bytes | bytearray | memoryview",
 }
 _POSITIONAL = {("eye", "m")}  # Optional, and yet given by position in torch.

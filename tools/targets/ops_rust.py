@@ -33,6 +33,11 @@ _TYPES = {
         "{}.into_iter().map(Into::into).collect()",
     ),
     Kind.NAME: _Type("String", "impl Into<String>"),
+    Kind.NAMES: _Type(
+        "Vec<String>",
+        "impl IntoIterator<Item = impl Into<String>>",
+        "{}.into_iter().map(Into::into).collect()",
+    ),
     Kind.BYTES: _Type("Base64", "impl Into<Vec<u8>>", "Base64({}.into())"),
     Kind.DTYPE: _Type("DType", "DType", "{}"),
 }

@@ -26,11 +26,14 @@ class Span(NamedTuple):
         return range(offset + self.start * width, offset + self.stop * width)
 
     def patches(self) -> Iterator[Patch]:
-        """The span as at most three patches: a row's end, whole rows, and a row's start."""
-        position = self.start
-        while position < self.stop:
-            yield (patch := self.part.patch.head(position, self.stop - position))
-            position += patch.size
+        return patches_between(self.part.patch, self.start, self.stop)
+
+
+def patches_between(patch: Patch, start: int, stop: int) -> Iterator[Patch]:
+    """A patch's positions as at most three patches: a row's end, whole rows, and a row's start."""
+    while start < stop:
+        yield (head := patch.head(start, stop - start))
+        start += head.size
 
 
 def spans_of(plan: ResolvedPlan, data: range) -> Iterator[Span]:

@@ -140,7 +140,8 @@ class Reader:
             return usual
         request = self._plan.request
         part, position, _ = next(spans_of(self._plan, self._data(range(usual - 1, usual))))
-        if part.patch.rows > 1 or (draw := request.original_of(part.spec)) not in request.draws:
+        draw = request.links.original_of(part.spec)
+        if part.patch.rows > 1 or draw not in request.draws:
             return usual
         if (element := self._generator.good_stop(draw, part.patch.locate(position))) is None:
             return usual

@@ -22,7 +22,7 @@ def scratch_bytes(request: TensorRequest, device: torch.device, block_bytes: int
 
 def _per_element(request: TensorRequest, index: int, device: torch.device) -> int:
     spec = request.tensors[index]
-    if spec.overwrite or index in request.chains or isinstance(spec, Logspace):
+    if spec.overwrite or index in request.links.chains or isinstance(spec, Logspace):
         return _MANY_OPERATIONS
     if isinstance(spec, Zeros | Empty | Ones | Full | Values | Bytes):
         return 0

@@ -95,6 +95,19 @@ op spec =
         <*> required parseJSON "steps"
         <*> optional L.number "base" .!= 10
         <*> optional parseJSON "shape"
+    "cat" ->
+      T.Cat
+        <$> required parseJSON "of"
+        <*> optional parseJSON "shape"
+    "trunc_normal" ->
+      T.TruncNormal
+        <$> required parseJSON "shape"
+        <*> optional L.number "mean" .!= 0
+        <*> optional L.number "std" .!= 1
+        <*> optional L.number "low" .!= (-2)
+        <*> optional L.number "high" .!= 2
+        <*> optional L.integer "seed"
+        <*> optional parseJSON "rounds"
     other -> fail ("unknown op " <> other)
   where
     required parser = explicitParseField parser spec

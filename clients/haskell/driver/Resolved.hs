@@ -47,6 +47,7 @@ spec = withObject "tensor" $ \o ->
     <*> (traverse quantization =<< o .:? "quantization")
     <*> o .:? "hidden" .!= False
     <*> (traverse overwrite =<< o .:? "overwrite" .!= [])
+    <*> o .:? "after"
   where
     quantization o = T.Quantization <$> explicitParseField double o "scale" <*> o .:? "zero_point" .!= 0
     overwrite o = T.Overwrite <$> o .: "start" <*> o .: "stop" <*> explicitParseField scalar o "fill_value"

@@ -38,6 +38,7 @@ module Tensorwell
     withShard,
     withQuantization,
     withOverwrite,
+    withAfter,
     hidden,
     Split (..),
     SplitBy (..),

@@ -113,6 +113,7 @@ final class TypedRequests {
         spec = f.has("low") ? spec.low(f.number("low")) : spec;
         spec = f.has("high") ? spec.high(f.number("high")) : spec;
         spec = f.has("seed") ? spec.seed(f.seed("seed")) : spec;
+        spec = f.has("after") ? spec.after(f.text("after")) : spec;
         yield spec;
       }
       case "randn" -> {
@@ -120,18 +121,21 @@ final class TypedRequests {
         spec = f.has("mean") ? spec.mean(f.number("mean")) : spec;
         spec = f.has("std") ? spec.std(f.number("std")) : spec;
         spec = f.has("seed") ? spec.seed(f.seed("seed")) : spec;
+        spec = f.has("after") ? spec.after(f.text("after")) : spec;
         yield spec;
       }
       case "randint" -> {
         var spec = Spec.randint(name, f.shape("shape"), f.number("high"));
         spec = f.has("low") ? spec.low(f.number("low")) : spec;
         spec = f.has("seed") ? spec.seed(f.seed("seed")) : spec;
+        spec = f.has("after") ? spec.after(f.text("after")) : spec;
         yield spec;
       }
       case "randperm" -> {
         var spec = Spec.randperm(name, f.integer("n"));
         spec = f.has("shape") ? spec.shape(f.shape("shape")) : spec;
         spec = f.has("seed") ? spec.seed(f.seed("seed")) : spec;
+        spec = f.has("after") ? spec.after(f.text("after")) : spec;
         yield spec;
       }
       case "copy" -> {
@@ -142,6 +146,7 @@ final class TypedRequests {
       case "bernoulli" -> {
         var spec = Spec.bernoulli(name, f.shape("shape"), f.number("p"));
         spec = f.has("seed") ? spec.seed(f.seed("seed")) : spec;
+        spec = f.has("after") ? spec.after(f.text("after")) : spec;
         yield spec;
       }
       case "bytes" -> Spec.bytes(name, f.shape("shape"), f.dtype("dtype"), f.bytes("data"));
@@ -149,6 +154,22 @@ final class TypedRequests {
         var spec = Spec.logspace(name, f.number("start"), f.number("end"), f.integer("steps"));
         spec = f.has("base") ? spec.base(f.number("base")) : spec;
         spec = f.has("shape") ? spec.shape(f.shape("shape")) : spec;
+        yield spec;
+      }
+      case "cat" -> {
+        var spec = Spec.cat(name, f.texts("of"));
+        spec = f.has("shape") ? spec.shape(f.shape("shape")) : spec;
+        yield spec;
+      }
+      case "trunc_normal" -> {
+        var spec = Spec.truncNormal(name, f.shape("shape"));
+        spec = f.has("mean") ? spec.mean(f.number("mean")) : spec;
+        spec = f.has("std") ? spec.std(f.number("std")) : spec;
+        spec = f.has("low") ? spec.low(f.number("low")) : spec;
+        spec = f.has("high") ? spec.high(f.number("high")) : spec;
+        spec = f.has("seed") ? spec.seed(f.seed("seed")) : spec;
+        spec = f.has("rounds") ? spec.rounds(f.integer("rounds")) : spec;
+        spec = f.has("after") ? spec.after(f.text("after")) : spec;
         yield spec;
       }
       // End of the generated code.
@@ -202,6 +223,10 @@ final class TypedRequests {
 
     String text(String field) {
       return get(field).getAsString();
+    }
+
+    List<String> texts(String field) {
+      return list(field).stream().map(JsonElement::getAsString).toList();
     }
 
     long integer(String field) {

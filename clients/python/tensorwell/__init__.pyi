@@ -64,6 +64,7 @@ from ._requests.builders import (  # noqa: I001
     arange,
     bernoulli,
     bytes as bytes,
+    cat,
     copy as copy,
     empty,
     eye,
@@ -77,6 +78,7 @@ from ._requests.builders import (  # noqa: I001
     randperm,
     tril,
     triu,
+    trunc_normal,
     values,
     zeros,
 )
@@ -85,6 +87,7 @@ from ._requests.builders import (  # noqa: I001
 __all__ += [
     "arange",
     "bernoulli",
+    "cat",
     "empty",
     "eye",
     "full",
@@ -97,6 +100,7 @@ __all__ += [
     "randperm",
     "tril",
     "triu",
+    "trunc_normal",
     "values",
     "zeros",
 ]

@@ -3,8 +3,16 @@
 
 from typing import get_args
 
-from tensorwell_schemas.ops.copies import Copy
-from tensorwell_schemas.ops.draws import Bernoulli, Draw, Rand, Randint, Randn, Randperm
+from tensorwell_schemas.ops.copies import Cat, Copy, Repeat
+from tensorwell_schemas.ops.draws import (
+    Bernoulli,
+    Draw,
+    Rand,
+    Randint,
+    Randn,
+    Randperm,
+    TruncNormal,
+)
 from tensorwell_schemas.ops.fills import Bytes, Empty, Eye, Full, Ones, Tril, Triu, Values, Zeros
 from tensorwell_schemas.ops.ramps import Arange, Linspace, Logspace, Ramp
 
@@ -27,6 +35,8 @@ AnyOp = (
     | Bernoulli
     | Bytes
     | Logspace
+    | Cat
+    | TruncNormal
 )
 OP_NAMES: list[str] = [get_args(op.model_fields["op"].annotation)[0] for op in get_args(AnyOp)]
 
@@ -36,6 +46,7 @@ __all__ = [
     "Arange",
     "Bernoulli",
     "Bytes",
+    "Cat",
     "Copy",
     "Draw",
     "Empty",
@@ -49,8 +60,10 @@ __all__ = [
     "Randint",
     "Randn",
     "Randperm",
+    "Repeat",
     "Tril",
     "Triu",
+    "TruncNormal",
     "Values",
     "Zeros",
 ]

@@ -2,14 +2,20 @@
 
 import math
 from collections.abc import Iterable
+from functools import cached_property
 from typing import ClassVar, Literal
 
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import FieldError, shown
 from tensorwell_schemas.fitting import check_has_zero, check_value, signed_float
 from tensorwell_schemas.formats import FloatFormat
-from tensorwell_schemas.numbers import Count, Finite, Seed, WideInteger
-from tensorwell_schemas.spec import Reshapable, Shaped, Spec
+from tensorwell_schemas.model import added
+from tensorwell_schemas.numbers import Count, Finite, Positive, Seed, WideInteger
+from tensorwell_schemas.spec import Name, Reshapable, Shaped, Spec
+
+MOST_ROUNDS = 128
+"""torch draws in rounds only if each settles 30% of the elements, so it never needs more."""
+_TRUNCATED_DTYPES = DType.FLOAT16, DType.BFLOAT16, DType.FLOAT32, DType.FLOAT64
 
 
 class Draw(Spec):
@@ -19,6 +25,22 @@ class Draw(Spec):
 
     seed: Seed | None = None
     """Gives this tensor a generator of its own, and leaves the request's alone."""
+    after: Name | None = added(None)
+    """Goes on with the generator of this earlier spec, which has its own `seed` or an `after`."""
+
+    @property
+    def refers_back(self) -> bool:
+        return self.after is not None
+
+    @property
+    def shares_generator(self) -> bool:
+        """Whether it draws from the request's generator."""
+        return self.seed is None and self.after is None
+
+    @property
+    def underlying(self) -> "Draw":
+        """The draw that each of its passes takes from the generator."""
+        return self
 
     def _check_exact(self, first: int, last: int, field: str) -> None:
         dtype = self.resolved_dtype
@@ -165,3 +187,64 @@ class Bernoulli(Draw, Shaped):
         if not 0 <= self.p <= 1:
             raise FieldError(f"p is a probability, from 0 to 1, not {shown(self.p)}", "p")
         self._check_exact(0, 1, "dtype")
+
+
+class TruncNormal(Draw, Shaped):
+    """Normally distributed from `low` to `high`, as `trunc_normal_(mean, std, low, high)`."""
+
+    synonyms: ClassVar[dict[str, str]] = {**Spec.synonyms, "a": "low", "b": "high"}
+
+    op: Literal["trunc_normal"]
+    mean: Finite = 0
+    """The mean before truncation."""
+    std: Finite = 1
+    """The standard deviation before truncation."""
+    low: Finite = -2
+    """The least value."""
+    high: Finite = 2
+    """The greatest value."""
+    rounds: Positive | None = None
+    """Redraw what is out of bounds, in this many whole draws, as torch 2.16 does. Left out, one
+    uniform draw is mapped by `erfinv`, as in timm and torch 2.11."""
+
+    def extremes(self) -> Iterable[complex]:
+        return self.low, self.high
+
+    @property
+    def passes(self) -> int:
+        return self.rounds or 1
+
+    @cached_property
+    def underlying(self) -> Draw:
+        alike = {"name": self.name, "shape": self.shape, "dtype": self.dtype}
+        if self.rounds:
+            return Randn.model_construct(None, op="randn", mean=self.mean, std=self.std, **alike)
+        low, high = self._uniform_bounds
+        return Rand.model_construct(None, op="rand", low=low, high=high, **alike)
+
+    @property
+    def _uniform_bounds(self) -> list[float]:
+        """2 cdf - 1 at each bound. That is `erf`, but the detour rounds as torch's code does."""
+        scores = ((float(bound) - self.mean) / self.std for bound in (self.low, self.high))
+        return [2 * ((1 + math.erf(score / math.sqrt(2))) / 2) - 1 for score in scores]
+
+    def check(self) -> None:
+        if (dtype := self.resolved_dtype) not in _TRUNCATED_DTYPES:
+            instead = f"use one of {', '.join(_TRUNCATED_DTYPES)}"
+            raise FieldError(f"{self.op} has no meaning in {dtype}; {instead}", "dtype")
+        number = signed_float(self.op, dtype)
+        if self.std <= 0:
+            raise FieldError(f"std must be above 0, not {shown(self.std)}", "std")
+        sizes = {"low": abs(self.low), "high": abs(self.high), "mean": abs(self.mean)}
+        for field, size in {**sizes, "std": abs(self.mean) + 10.0 * self.std}.items():
+            if size > number.max:
+                what = "|mean| + 10 * std" if field == "std" else field
+                raise FieldError(f"{what} must fit {dtype}, which ends at {number.max:g}", field)
+        if self.low >= self.high:
+            raise FieldError(f"high must be above low, which is {shown(self.low)}", "high")
+        if self.passes > MOST_ROUNDS:
+            detail = f"rounds is at most {MOST_ROUNDS}, not {shown(self.rounds)}"
+            raise FieldError(detail, "rounds")
+        if not self.rounds and len({*map(number.nearest, self._uniform_bounds)}) == 1:
+            detail = f"the chance of a value from low to high is too small to draw in {dtype}"
+            raise FieldError(f"{detail}; widen them, or move them toward the mean", "high")

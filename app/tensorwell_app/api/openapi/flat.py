@@ -14,9 +14,9 @@ def flat_document(exact: Json) -> Json:
     schemas = document["components"]["schemas"]
     tensors = schemas["Request"]["properties"]["tensors"]
     ops = tensors["items"]["discriminator"]["mapping"]
-    schemas["TensorSpec"] = _one_object(
-        {op: schemas.pop(target.rpartition("/")[2]) for op, target in ops.items()}
-    )
+    models = {op: schemas.pop(target.rpartition("/")[2]) for op, target in ops.items()}
+    del models["cat"]  # Its `of` is a list and a copy's is a string, which would need a union.
+    schemas["TensorSpec"] = _one_object(models)
     tensors["items"] = reference("TensorSpec")
     # "Request" is a class in most generated runtimes already.
     schemas["TensorRequest"] = {**schemas.pop("Request"), "title": "TensorRequest"}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 
 from tensorwell_app.engine.blocks import Span
+from tensorwell_app.engine.joins import spans_in_originals
 from tensorwell_app.engine.sources import Source
 from tensorwell_app.scheduling.cancelling import CancelToken
 from tensorwell_schemas.interruption import interruptible
@@ -15,7 +16,10 @@ from tensorwell_schemas.request import TensorRequest
 
 
 class Visit(NamedTuple):
-    """What a reader needs of one draw, for one spec of the file: the draw's own, or a copy."""
+    """What a reader needs of one draw, for one spec of the file.
+
+    That is the draw's own spec, a copy or a cat. A cat makes a visit for each piece of each part.
+    """
 
     spec: int
     draw: int
@@ -35,11 +39,14 @@ class Job(NamedTuple):
 
         A generator that starts anywhere for free need not call this.
         """
-        draws = self.request.draws
+        draws, links = self.request.draws, self.request.links
         wanted = interruptible(self.spans if draws else ())
         for spec, spans in groupby(wanted, key=lambda span: span.part.spec):
-            if (draw := self.request.original_of(spec)) in draws:
+            if (draw := links.original_of(spec)) in draws:
                 yield Visit(spec, draw, list(spans))
+            elif draw in links.joins:
+                pieces = (each for span in spans for each in spans_in_originals(links, spec, span))
+                yield from (Visit(spec, piece, [span]) for piece, span in pieces if piece in draws)
 
 
 class Cost(NamedTuple):

@@ -1,5 +1,6 @@
 """The torch call that defines each random op."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import singledispatch
 from typing import NamedTuple
@@ -7,8 +8,10 @@ from typing import NamedTuple
 import torch
 from torch import Generator, Tensor
 
+from tensorwell_app.engine.generators.truncation import truncate
 from tensorwell_schemas.dtypes import DType
-from tensorwell_schemas.ops import Bernoulli, Draw, Rand, Randint, Randn, Randperm
+from tensorwell_schemas.interruption import cancel_point
+from tensorwell_schemas.ops import Bernoulli, Draw, Rand, Randint, Randn, Randperm, TruncNormal
 
 WIDE_RANGE = 2**28
 """`randint` takes two words for each number from this many choices up."""
@@ -95,3 +98,21 @@ def _bernoulli(spec: Bernoulli) -> TorchCall:
     return TorchCall(
         DType.BOOL, lambda numbers, generator: numbers.bernoulli_(spec.p, generator=generator)
     )
+
+
+@torch_call.register
+def _trunc_normal(spec: TruncNormal) -> TorchCall:
+    dtype, draw_one_pass = torch_call(spec.underlying)
+
+    def draw(numbers: Tensor, generator: Generator) -> None:
+        def redrawn(fresh: Tensor) -> Tensor:
+            cancel_point()
+            draw_one_pass(fresh, generator)
+            return fresh
+
+        fresh = torch.empty_like(numbers)
+        later = (redrawn(fresh) for _ in range(1, spec.passes))
+        truncate(spec, redrawn(numbers), later)
+        deque(later, maxlen=0)  # A round that changes nothing still moves the generator on.
+
+    return TorchCall(dtype, draw)

@@ -20,6 +20,8 @@ from tensorwell_schemas.patches import Patch
 
 # On CUDA, randperm sorts random keys: the keys and the values twice over, and the sort's scratch.
 _CUDA_RANDPERM_FACTOR = 6
+# A draw in rounds holds its numbers, the next round's and the masks that choose between them.
+_ROUNDS_FACTOR = 4
 
 
 def drawn(spec: Draw, dtype: DType, count: int, generator: torch.Generator) -> Tensor:
@@ -45,7 +47,7 @@ def whole_bytes(spec: Draw, device: torch.device) -> int:
     dtype = _drawn_as(spec, device)
     sorts = isinstance(spec, Randperm) and device.type != "cpu"
     whole = spec.numel * numbers_per_element(spec, dtype) * dtype.byte_length
-    return whole * (_CUDA_RANDPERM_FACTOR if sorts else 1)
+    return whole * (_CUDA_RANDPERM_FACTOR if sorts else _ROUNDS_FACTOR if spec.passes > 1 else 1)
 
 
 def _drawn_as(spec: Draw, device: torch.device) -> DType:
@@ -57,24 +59,54 @@ class TorchWhole(Generator):
         self._draws, self._device, self._token = job.request.draws, job.device, job.token
         visits = list(job.visits())
         self._wanted = {visit.draw for visit in visits}
-        shared = [index for index, spec in self._draws.items() if spec.seed is None]
+        shared = [index for index, spec in self._draws.items() if spec.shares_generator]
         last = max(self._wanted.intersection(shared), default=-1)
         self._shared_order = list(takewhile(lambda index: index <= last, shared))
         """The specs that the shared generator must draw, in its order."""
         self._shared = torch.Generator(job.device).manual_seed(job.request.seed or 0)
         self._states: dict[int, Tensor] = {}
         """The shared generator's state at the start of each wanted spec that it has reached."""
+        self._follows = job.request.links.follows
+        self._followed = self._leading_to(self._wanted)
+        self._ends: dict[int, Tensor] = {}
+        """The generator's state at the end of each followed draw that has been made."""
         self._next_in_order, self._lock = 0, threading.Lock()
         self.cost = self._cost(visits)
 
     def source(self, spec: int, draw: int) -> Source:
         wanted = self._draws[draw]
-        if wanted.seed is None:
+        if wanted.shares_generator:
             with self._lock:
                 numbers = self._draw_shared(draw)
         else:
-            numbers = self._draw(wanted, torch.Generator(self._device).manual_seed(wanted.seed))
+            numbers = self._draw_own(draw)
         return from_whole(numbers, wanted, self._device)
+
+    def _leading_to(self, wanted: set[int]) -> set[int]:
+        """The draws that these come after, however far back."""
+        found: set[int] = set()
+        for index in interruptible(reversed(self._follows)):
+            if index in wanted or index in found:
+                found.add(self._follows[index])
+        return found
+
+    def _draw_own(self, index: int) -> Tensor:
+        """Make a draw that has a seed or an `after`, and first those that must lead up to it."""
+        path = [index]
+        while path[-1] in self._follows and self._follows[path[-1]] not in self._ends:
+            path.append(self._follows[path[-1]])
+        generator = torch.Generator(self._device)
+        if (seed := self._draws[path[-1]].seed) is None:
+            generator.set_state(self._ends[self._follows[path[-1]]])
+        else:
+            generator.manual_seed(seed)
+        for earlier in reversed(path[1:]):
+            self._draw(self._draws[earlier], generator)
+            self._ends[earlier] = generator.get_state()
+        numbers = self._draw(self._draws[index], generator)
+        if index in self._followed:
+            self._ends[index] = generator.get_state()
+        return numbers
 
     def _draw_shared(self, index: int) -> Tensor:
         if index in self._states:  # The file's order is not always the generator's.
@@ -100,10 +132,14 @@ class TorchWhole(Generator):
 
     def _cost(self, visits: list[Visit]) -> Cost:
         read = [(visit.draw, sum(span.size for span in visit.spans)) for visit in visits]
-        passed = [(index, 0) for index in self._shared_order if index not in self._wanted]
-        dropped = held = 0
+        needed = *self._shared_order, *self._followed
+        passed = [(index, 0) for index in needed if index not in self._wanted]
+        dropped = redrawn = held = 0
         for index, elements in interruptible((*read, *passed)):
             spec = self._draws[index]
-            dropped += (spec.numel - elements) * spec.resolved_dtype.byte_length
+            width = spec.resolved_dtype.byte_length
+            dropped += (spec.numel - elements) * width * spec.passes
+            redrawn += elements * width * (spec.passes - 1)
             held = max(held, whole_bytes(spec, self._device))
-        return Cost(dropped, dropped, held + len(self._wanted) * len(self._shared.get_state()))
+        states = (len(self._wanted) + len(self._followed)) * len(self._shared.get_state())
+        return Cost(dropped + redrawn, dropped, held + states)

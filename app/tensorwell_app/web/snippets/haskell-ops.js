@@ -144,4 +144,23 @@ export const CONSTRUCTORS = {
       { name: "shape", type: "Shape", isMaybe: true },
     ],
   },
+  cat: {
+    name: "Cat",
+    fields: [
+      { name: "of", type: "[Text]" },
+      { name: "shape", type: "Shape", isMaybe: true },
+    ],
+  },
+  trunc_normal: {
+    name: "TruncNormal",
+    fields: [
+      { name: "shape", type: "Shape" },
+      { name: "mean", type: "Number", usual: 0 },
+      { name: "std", type: "Number", usual: 1 },
+      { name: "low", type: "Number", usual: -2 },
+      { name: "high", type: "Number", usual: 2 },
+      { name: "seed", type: "Seed", isMaybe: true },
+      { name: "rounds", type: "Int", isMaybe: true },
+    ],
+  },
 };

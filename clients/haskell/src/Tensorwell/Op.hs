@@ -23,6 +23,8 @@ module Tensorwell.Op
     bernoulli,
     bytes,
     logspace,
+    cat,
+    truncNormal,
   )
 where
 
@@ -173,6 +175,29 @@ data Op
       -- ^ @base@: The number to raise, above 0.
       (Maybe Shape)
       -- ^ @shape@: Fold the sequence into this shape, which must have as many elements.
+  | -- | Earlier tensors of one dtype, joined along the first dimension, as @torch.cat@.
+    Cat
+      [Text]
+      -- ^ @of@: The names of earlier specs.
+      (Maybe Shape)
+      -- ^ @shape@: Reshape it to this, which must have as many elements.
+  | -- | Normally distributed from @low@ to @high@, as @trunc_normal_(mean, std, low, high)@.
+    TruncNormal
+      Shape
+      -- ^ @shape@: The length of each dimension. @[]@ is a scalar.
+      Number
+      -- ^ @mean@: The mean before truncation.
+      Number
+      -- ^ @std@: The standard deviation before truncation.
+      Number
+      -- ^ @low@: The least value.
+      Number
+      -- ^ @high@: The greatest value.
+      (Maybe Seed)
+      -- ^ @seed@: Gives this tensor a generator of its own, and leaves the request's alone.
+      (Maybe Int)
+      -- ^ @rounds@: Redraw what is out of bounds, in this many whole draws, as torch 2.16 does.
+      -- Left out, one uniform draw is mapped by @erfinv@, as in timm and torch 2.11.
   deriving (Eq, Show)
 
 -- | Every element is 0.
@@ -250,3 +275,12 @@ bytes = Bytes
 -- @base@ is @10@.
 logspace :: Number -> Number -> Int -> Op
 logspace start end steps = Logspace start end steps 10 Nothing
+
+-- | Earlier tensors of one dtype, joined along the first dimension, as @torch.cat@.
+cat :: [Text] -> Op
+cat of' = Cat of' Nothing
+
+-- | Normally distributed from @low@ to @high@, as @trunc_normal_(mean, std, low, high)@. Here
+-- @mean@ is @0@ and @std@ is @1@ and @low@ is @(-2)@ and @high@ is @2@.
+truncNormal :: Shape -> Op
+truncNormal shape = TruncNormal shape 0 1 (-2) 2 Nothing Nothing

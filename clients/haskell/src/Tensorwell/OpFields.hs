@@ -46,6 +46,9 @@ opFields = \case
     ("bytes", ["shape" .= shape, "dtype" .= dtypeName dtype, "data" .= base64 data'])
   Logspace start end steps base shape ->
     ("logspace", ["start" .= start, "end" .= end, "steps" .= steps, "base" .= base, "shape" .= shape])
+  Cat of' shape -> ("cat", ["of" .= of', "shape" .= shape])
+  TruncNormal shape mean std low high seed rounds ->
+    ("trunc_normal", ["shape" .= shape, "mean" .= mean, "std" .= std, "low" .= low, "high" .= high, "seed" .= (Whole <$> seed), "rounds" .= rounds])
 
 -- | Leaves a field out at its default, so that a server that lacks the field accepts the request.
 unlessDefault :: Eq a => a -> a -> Maybe a

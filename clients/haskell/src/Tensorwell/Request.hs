@@ -67,13 +67,15 @@ data TensorSpec = TensorSpec
     -- | Whether the tensor is left out of the file.
     specHidden :: !Bool,
     -- | The ranges that are set after the op has filled the tensor.
-    specOverwrites :: ![Overwrite]
+    specOverwrites :: ![Overwrite],
+    -- | The earlier spec whose generator a random op goes on with.
+    specAfter :: !(Maybe Text)
   }
   deriving (Eq, Show)
 
 -- | A whole tensor in its op's default dtype.
 tensor :: Text -> Op -> TensorSpec
-tensor name op = TensorSpec name op Nothing Nothing Nothing False []
+tensor name op = TensorSpec name op Nothing Nothing Nothing False [] Nothing
 
 -- | Choose the element type.
 withDType :: DType -> TensorSpec -> TensorSpec
@@ -90,6 +92,10 @@ withShard by dim part spec = spec {specSplit = Just (Split by dim (Just part))}
 -- | Give a quantised dtype its scale and zero point.
 withQuantization :: Double -> Int -> TensorSpec -> TensorSpec
 withQuantization scale zero spec = spec {specQuantization = Just (Quantization scale zero)}
+
+-- | Draw on from the generator of this earlier spec, which has its own seed or follows another.
+withAfter :: Text -> TensorSpec -> TensorSpec
+withAfter name spec = spec {specAfter = Just name}
 
 -- | Leave the tensor out of the file. It still takes its turn at the generator, and can be copied.
 hidden :: TensorSpec -> TensorSpec
@@ -175,7 +181,8 @@ instance ToJSON TensorSpec where
           "split" .= specSplit,
           "quantization" .= specQuantization,
           "hidden" .= if specHidden then Just True else Nothing,
-          "overwrite" .= nonEmpty specOverwrites
+          "overwrite" .= nonEmpty specOverwrites,
+          "after" .= specAfter
         ]
 
 instance ToJSON Overwrite where

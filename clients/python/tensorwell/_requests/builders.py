@@ -15,6 +15,7 @@ __all__ = [
     "arange",
     "bernoulli",
     "bytes",
+    "cat",
     "copy",
     "empty",
     "eye",
@@ -28,6 +29,7 @@ __all__ = [
     "randperm",
     "tril",
     "triu",
+    "trunc_normal",
     "values",
     "zeros",
 ]
@@ -131,6 +133,7 @@ def rand(
     low: float = 0,
     high: float = 1,
     generator: int | None = None,
+    after: str | None = None,
     **options: Unpack[Options],
 ) -> Blueprint:
     """Uniform from `low` up to `high`, as `uniform_(low, high)`.
@@ -139,9 +142,17 @@ def rand(
         low: The least value.
         high: The upper bound, never reached.
         generator: Gives this tensor a generator of its own, and leaves the request's alone.
+        after: Goes on with the generator of this earlier spec, which has its own `seed` or an
+            `after`.
     """
     return blueprint(
-        "rand", options, shape=shape_of(dims, size), low=low, high=high, seed=seed_of(generator)
+        "rand",
+        options,
+        shape=shape_of(dims, size),
+        low=low,
+        high=high,
+        seed=seed_of(generator),
+        after=after,
     )
 
 
@@ -151,6 +162,7 @@ def randn(
     mean: float = 0,
     std: float = 1,
     generator: int | None = None,
+    after: str | None = None,
     **options: Unpack[Options],
 ) -> Blueprint:
     """Normally distributed, as `normal_(mean, std)`.
@@ -159,9 +171,17 @@ def randn(
         mean: The mean.
         std: The standard deviation.
         generator: Gives this tensor a generator of its own, and leaves the request's alone.
+        after: Goes on with the generator of this earlier spec, which has its own `seed` or an
+            `after`.
     """
     return blueprint(
-        "randn", options, shape=shape_of(dims, size), mean=mean, std=std, seed=seed_of(generator)
+        "randn",
+        options,
+        shape=shape_of(dims, size),
+        mean=mean,
+        std=std,
+        seed=seed_of(generator),
+        after=after,
     )
 
 
@@ -170,6 +190,7 @@ def randperm(
     *,
     shape: Sequence[int] | None = None,
     generator: int | None = None,
+    after: str | None = None,
     **options: Unpack[Options],
 ) -> Blueprint:
     """The integers from 0 up to `n`, in random order.
@@ -178,8 +199,10 @@ def randperm(
         n: How many integers.
         shape: Fold the sequence into this shape, which must have as many elements.
         generator: Gives this tensor a generator of its own, and leaves the request's alone.
+        after: Goes on with the generator of this earlier spec, which has its own `seed` or an
+            `after`.
     """
-    return blueprint("randperm", options, n=n, shape=shape, seed=seed_of(generator))
+    return blueprint("randperm", options, n=n, shape=shape, seed=seed_of(generator), after=after)
 
 
 def copy(of: str, *, shape: Sequence[int] | None = None, **options: Unpack[Options]) -> Blueprint:
@@ -193,15 +216,24 @@ def copy(of: str, *, shape: Sequence[int] | None = None, **options: Unpack[Optio
 
 
 def bernoulli(
-    size: Size, p: float, *, generator: int | None = None, **options: Unpack[Options]
+    size: Size,
+    p: float,
+    *,
+    generator: int | None = None,
+    after: str | None = None,
+    **options: Unpack[Options],
 ) -> Blueprint:
     """1 with probability `p`, and otherwise 0, as `bernoulli_(p)`.
 
     Args:
         p: The probability of a 1.
         generator: Gives this tensor a generator of its own, and leaves the request's alone.
+        after: Goes on with the generator of this earlier spec, which has its own `seed` or an
+            `after`.
     """
-    return blueprint("bernoulli", options, shape=shape_of((size,)), p=p, seed=seed_of(generator))
+    return blueprint(
+        "bernoulli", options, shape=shape_of((size,)), p=p, seed=seed_of(generator), after=after
+    )
 
 
 def bytes(
@@ -234,3 +266,54 @@ def logspace(
         shape: Fold the sequence into this shape, which must have as many elements.
     """
     return blueprint("logspace", options, start=start, end=end, steps=steps, base=base, shape=shape)
+
+
+def cat(
+    of: Sequence[str], *, shape: Sequence[int] | None = None, **options: Unpack[Options]
+) -> Blueprint:
+    """Earlier tensors of one dtype, joined along the first dimension, as `torch.cat`.
+
+    Args:
+        of: The names of earlier specs.
+        shape: Reshape it to this, which must have as many elements.
+    """
+    return blueprint("cat", options, of=of, shape=shape)
+
+
+def trunc_normal(
+    *dims: Size,
+    size: Size | None = None,
+    mean: float = 0,
+    std: float = 1,
+    low: float = -2,
+    high: float = 2,
+    generator: int | None = None,
+    rounds: int | None = None,
+    after: str | None = None,
+    **options: Unpack[Options],
+) -> Blueprint:
+    """Normally distributed from `low` to `high`, as `trunc_normal_(mean, std, low, high)`.
+
+    Args:
+        mean: The mean before truncation.
+        std: The standard deviation before truncation.
+        low: The least value.
+        high: The greatest value.
+        generator: Gives this tensor a generator of its own, and leaves the request's alone.
+        rounds: Redraw what is out of bounds, in this many whole draws, as torch 2.16 does. Left
+            out, one uniform draw is mapped by `erfinv`, as in timm and torch 2.11.
+        after: Goes on with the generator of this earlier spec, which has its own `seed` or an
+            `after`.
+    """
+    return blueprint(
+        "trunc_normal",
+        options,
+        shape=shape_of(dims, size),
+        mean=mean,
+        std=std,
+        low=low,
+        high=high,
+        seed=seed_of(generator),
+        rounds=rounds,
+        after=after,
+    )

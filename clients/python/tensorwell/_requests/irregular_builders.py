@@ -41,13 +41,26 @@ def arange(
 
 @overload
 def randint(
-    high: int, size: Size, *, generator: int | None = None, **options: Unpack[Options]
+    high: int,
+    size: Size,
+    *,
+    generator: int | None = None,
+    after: str | None = None,
+    **options: Unpack[Options],
 ) -> Blueprint: ...
 @overload
 def randint(
-    low: int, high: int, size: Size, *, generator: int | None = None, **options: Unpack[Options]
+    low: int,
+    high: int,
+    size: Size,
+    *,
+    generator: int | None = None,
+    after: str | None = None,
+    **options: Unpack[Options],
 ) -> Blueprint: ...
-def randint(*given: Any, generator: int | None = None, **options: Any) -> Blueprint:
+def randint(
+    *given: Any, generator: int | None = None, after: str | None = None, **options: Any
+) -> Blueprint:
     """`randint(high, size)` or `randint(low, high, size)`."""
     named = {key: options.pop(key) for key in ("low", "high", "size") if key in options}
     wanted = ("low", "high", "size") if len(given) + len(named) == 3 else ("high", "size")
@@ -57,5 +70,10 @@ def randint(*given: Any, generator: int | None = None, **options: Any) -> Bluepr
     fields: dict[str, Any] = dict([*named.items(), *zip(unnamed, given, strict=True)])
     shape = shape_of((fields.pop("size"),))
     return blueprint(
-        "randint", cast(Options, options), shape=shape, seed=seed_of(generator), **fields
+        "randint",
+        cast(Options, options),
+        shape=shape,
+        seed=seed_of(generator),
+        after=after,
+        **fields,
     )

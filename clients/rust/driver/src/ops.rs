@@ -28,6 +28,8 @@ pub fn typed_spec(fields: &Fields) -> Outcome<Spec> {
         "bernoulli" => bernoulli(name, fields),
         "bytes" => bytes(name, fields),
         "logspace" => logspace(name, fields),
+        "cat" => cat(name, fields),
+        "trunc_normal" => trunc_normal(name, fields),
         other => Err(format!("unknown op {other:?}").into()),
     }
 }
@@ -140,6 +142,9 @@ fn rand(name: String, fields: &Fields) -> Outcome<Spec> {
     if let Some(seed) = fields.optional::<u64>("seed")? {
         spec = spec.seed(seed);
     }
+    if let Some(after) = fields.optional::<String>("after")? {
+        spec = spec.after(after);
+    }
     Ok(spec.into_any())
 }
 
@@ -155,6 +160,9 @@ fn randn(name: String, fields: &Fields) -> Outcome<Spec> {
     if let Some(seed) = fields.optional::<u64>("seed")? {
         spec = spec.seed(seed);
     }
+    if let Some(after) = fields.optional::<String>("after")? {
+        spec = spec.after(after);
+    }
     Ok(spec.into_any())
 }
 
@@ -168,6 +176,9 @@ fn randint(name: String, fields: &Fields) -> Outcome<Spec> {
     if let Some(seed) = fields.optional::<u64>("seed")? {
         spec = spec.seed(seed);
     }
+    if let Some(after) = fields.optional::<String>("after")? {
+        spec = spec.after(after);
+    }
     Ok(spec.into_any())
 }
 
@@ -179,6 +190,9 @@ fn randperm(name: String, fields: &Fields) -> Outcome<Spec> {
     }
     if let Some(seed) = fields.optional::<u64>("seed")? {
         spec = spec.seed(seed);
+    }
+    if let Some(after) = fields.optional::<String>("after")? {
+        spec = spec.after(after);
     }
     Ok(spec.into_any())
 }
@@ -198,6 +212,9 @@ fn bernoulli(name: String, fields: &Fields) -> Outcome<Spec> {
     let mut spec = Spec::bernoulli(name, shape, p);
     if let Some(seed) = fields.optional::<u64>("seed")? {
         spec = spec.seed(seed);
+    }
+    if let Some(after) = fields.optional::<String>("after")? {
+        spec = spec.after(after);
     }
     Ok(spec.into_any())
 }
@@ -220,6 +237,42 @@ fn logspace(name: String, fields: &Fields) -> Outcome<Spec> {
     }
     if let Some(shape) = fields.optional::<Vec<usize>>("shape")? {
         spec = spec.shape(shape);
+    }
+    Ok(spec.into_any())
+}
+
+fn cat(name: String, fields: &Fields) -> Outcome<Spec> {
+    let of = fields.required::<Vec<String>>("of")?;
+    let mut spec = Spec::cat(name, of);
+    if let Some(shape) = fields.optional::<Vec<usize>>("shape")? {
+        spec = spec.shape(shape);
+    }
+    Ok(spec.into_any())
+}
+
+fn trunc_normal(name: String, fields: &Fields) -> Outcome<Spec> {
+    let shape = fields.required::<Vec<usize>>("shape")?;
+    let mut spec = Spec::trunc_normal(name, shape);
+    if let Some(mean) = fields.optional::<Real>("mean")? {
+        spec = spec.mean(mean);
+    }
+    if let Some(std) = fields.optional::<Real>("std")? {
+        spec = spec.std(std);
+    }
+    if let Some(low) = fields.optional::<Real>("low")? {
+        spec = spec.low(low);
+    }
+    if let Some(high) = fields.optional::<Real>("high")? {
+        spec = spec.high(high);
+    }
+    if let Some(seed) = fields.optional::<u64>("seed")? {
+        spec = spec.seed(seed);
+    }
+    if let Some(rounds) = fields.optional::<usize>("rounds")? {
+        spec = spec.rounds(rounds);
+    }
+    if let Some(after) = fields.optional::<String>("after")? {
+        spec = spec.after(after);
     }
     Ok(spec.into_any())
 }

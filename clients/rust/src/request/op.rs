@@ -50,6 +50,11 @@ pub enum Op {
     Bytes(Bytes),
     /// From [`Spec::logspace`].
     Logspace(Logspace),
+    /// From [`Spec::cat`].
+    Cat(Cat),
+    /// From [`Spec::trunc_normal`].
+    #[serde(rename = "trunc_normal")]
+    TruncNormal(TruncNormal),
 }
 
 impl Op {
@@ -74,6 +79,8 @@ impl Op {
             Self::Bernoulli(_) => DType::Bool,
             Self::Bytes(_) => return None,
             Self::Logspace(_) => DType::Float32,
+            Self::Cat(_) => return None,
+            Self::TruncNormal(_) => DType::Float32,
         };
         Some(dtype)
     }
@@ -202,7 +209,13 @@ impl Spec {
     ///
     /// Unless set, the dtype is float32.
     pub fn rand(name: impl Into<String>, shape: impl Into<Vec<usize>>) -> Spec<Rand> {
-        let op = Rand { shape: shape.into(), low: Real::from(0), high: Real::from(1), seed: None };
+        let op = Rand {
+            shape: shape.into(),
+            low: Real::from(0),
+            high: Real::from(1),
+            seed: None,
+            after: None,
+        };
         Spec::of(name, op)
     }
 
@@ -212,7 +225,13 @@ impl Spec {
     ///
     /// Unless set, the dtype is float32.
     pub fn randn(name: impl Into<String>, shape: impl Into<Vec<usize>>) -> Spec<Randn> {
-        let op = Randn { shape: shape.into(), mean: Real::from(0), std: Real::from(1), seed: None };
+        let op = Randn {
+            shape: shape.into(),
+            mean: Real::from(0),
+            std: Real::from(1),
+            seed: None,
+            after: None,
+        };
         Spec::of(name, op)
     }
 
@@ -227,7 +246,13 @@ impl Spec {
         shape: impl Into<Vec<usize>>,
         high: impl Into<Real>,
     ) -> Spec<Randint> {
-        let op = Randint { shape: shape.into(), low: Real::from(0), high: high.into(), seed: None };
+        let op = Randint {
+            shape: shape.into(),
+            low: Real::from(0),
+            high: high.into(),
+            seed: None,
+            after: None,
+        };
         Spec::of(name, op)
     }
 
@@ -237,7 +262,7 @@ impl Spec {
     ///
     /// Unless set, the dtype is int64.
     pub fn randperm(name: impl Into<String>, n: usize) -> Spec<Randperm> {
-        let op = Randperm { n, shape: None, seed: None };
+        let op = Randperm { n, shape: None, seed: None, after: None };
         Spec::of(name, op)
     }
 
@@ -260,7 +285,7 @@ impl Spec {
         shape: impl Into<Vec<usize>>,
         p: impl Into<Real>,
     ) -> Spec<Bernoulli> {
-        let op = Bernoulli { shape: shape.into(), p: p.into(), seed: None };
+        let op = Bernoulli { shape: shape.into(), p: p.into(), seed: None, after: None };
         Spec::of(name, op)
     }
 
@@ -298,6 +323,39 @@ impl Spec {
             steps,
             base: Real::from(10),
             shape: None,
+        };
+        Spec::of(name, op)
+    }
+
+    /// Earlier tensors of one dtype, joined along the first dimension, as `torch.cat`.
+    ///
+    /// - `of`: The names of earlier specs.
+    pub fn cat(
+        name: impl Into<String>,
+        of: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Spec<Cat> {
+        let op = Cat { of: of.into_iter().map(Into::into).collect(), shape: None };
+        Spec::of(name, op)
+    }
+
+    /// Normally distributed from `low` to `high`, as `trunc_normal_(mean, std, low, high)`.
+    ///
+    /// - `shape`: The length of each dimension. `[]` is a scalar.
+    ///
+    /// Unless set, the dtype is float32.
+    pub fn trunc_normal(
+        name: impl Into<String>,
+        shape: impl Into<Vec<usize>>,
+    ) -> Spec<TruncNormal> {
+        let op = TruncNormal {
+            shape: shape.into(),
+            mean: Real::from(0),
+            std: Real::from(1),
+            low: Real::from(-2),
+            high: Real::from(2),
+            seed: None,
+            rounds: None,
+            after: None,
         };
         Spec::of(name, op)
     }
@@ -528,6 +586,8 @@ pub struct Rand {
     high: Real,
     #[serde(skip_serializing_if = "Option::is_none")]
     seed: Option<Real>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<String>,
 }
 
 impl From<Rand> for Op {
@@ -554,6 +614,12 @@ impl Spec<Rand> {
         self.op.seed = Some(seed.into());
         self
     }
+
+    /// Goes on with the generator of this earlier spec, which has its own `seed` or an `after`.
+    pub fn after(mut self, after: impl Into<String>) -> Self {
+        self.op.after = Some(after.into());
+        self
+    }
 }
 
 /// The fields of [`Spec::randn`].
@@ -564,6 +630,8 @@ pub struct Randn {
     std: Real,
     #[serde(skip_serializing_if = "Option::is_none")]
     seed: Option<Real>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<String>,
 }
 
 impl From<Randn> for Op {
@@ -590,6 +658,12 @@ impl Spec<Randn> {
         self.op.seed = Some(seed.into());
         self
     }
+
+    /// Goes on with the generator of this earlier spec, which has its own `seed` or an `after`.
+    pub fn after(mut self, after: impl Into<String>) -> Self {
+        self.op.after = Some(after.into());
+        self
+    }
 }
 
 /// The fields of [`Spec::randint`].
@@ -600,6 +674,8 @@ pub struct Randint {
     high: Real,
     #[serde(skip_serializing_if = "Option::is_none")]
     seed: Option<Real>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<String>,
 }
 
 impl From<Randint> for Op {
@@ -620,6 +696,12 @@ impl Spec<Randint> {
         self.op.seed = Some(seed.into());
         self
     }
+
+    /// Goes on with the generator of this earlier spec, which has its own `seed` or an `after`.
+    pub fn after(mut self, after: impl Into<String>) -> Self {
+        self.op.after = Some(after.into());
+        self
+    }
 }
 
 /// The fields of [`Spec::randperm`].
@@ -630,6 +712,8 @@ pub struct Randperm {
     shape: Option<Vec<usize>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     seed: Option<Real>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<String>,
 }
 
 impl From<Randperm> for Op {
@@ -648,6 +732,12 @@ impl Spec<Randperm> {
     /// Gives this tensor a generator of its own, and leaves the request's alone.
     pub fn seed(mut self, seed: u64) -> Self {
         self.op.seed = Some(seed.into());
+        self
+    }
+
+    /// Goes on with the generator of this earlier spec, which has its own `seed` or an `after`.
+    pub fn after(mut self, after: impl Into<String>) -> Self {
+        self.op.after = Some(after.into());
         self
     }
 }
@@ -681,6 +771,8 @@ pub struct Bernoulli {
     p: Real,
     #[serde(skip_serializing_if = "Option::is_none")]
     seed: Option<Real>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<String>,
 }
 
 impl From<Bernoulli> for Op {
@@ -693,6 +785,12 @@ impl Spec<Bernoulli> {
     /// Gives this tensor a generator of its own, and leaves the request's alone.
     pub fn seed(mut self, seed: u64) -> Self {
         self.op.seed = Some(seed.into());
+        self
+    }
+
+    /// Goes on with the generator of this earlier spec, which has its own `seed` or an `after`.
+    pub fn after(mut self, after: impl Into<String>) -> Self {
+        self.op.after = Some(after.into());
         self
     }
 }
@@ -737,6 +835,95 @@ impl Spec<Logspace> {
     /// Fold the sequence into this shape, which must have as many elements.
     pub fn shape(mut self, shape: impl Into<Vec<usize>>) -> Self {
         self.op.shape = Some(shape.into());
+        self
+    }
+}
+
+/// The fields of [`Spec::cat`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cat {
+    of: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shape: Option<Vec<usize>>,
+}
+
+impl From<Cat> for Op {
+    fn from(op: Cat) -> Self {
+        Self::Cat(op)
+    }
+}
+
+impl Spec<Cat> {
+    /// Reshape it to this, which must have as many elements.
+    pub fn shape(mut self, shape: impl Into<Vec<usize>>) -> Self {
+        self.op.shape = Some(shape.into());
+        self
+    }
+}
+
+/// The fields of [`Spec::trunc_normal`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TruncNormal {
+    shape: Vec<usize>,
+    mean: Real,
+    std: Real,
+    low: Real,
+    high: Real,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seed: Option<Real>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rounds: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<String>,
+}
+
+impl From<TruncNormal> for Op {
+    fn from(op: TruncNormal) -> Self {
+        Self::TruncNormal(op)
+    }
+}
+
+impl Spec<TruncNormal> {
+    /// The mean before truncation. The default is 0.
+    pub fn mean(mut self, mean: impl Into<Real>) -> Self {
+        self.op.mean = mean.into();
+        self
+    }
+
+    /// The standard deviation before truncation. The default is 1.
+    pub fn std(mut self, std: impl Into<Real>) -> Self {
+        self.op.std = std.into();
+        self
+    }
+
+    /// The least value. The default is -2.
+    pub fn low(mut self, low: impl Into<Real>) -> Self {
+        self.op.low = low.into();
+        self
+    }
+
+    /// The greatest value. The default is 2.
+    pub fn high(mut self, high: impl Into<Real>) -> Self {
+        self.op.high = high.into();
+        self
+    }
+
+    /// Gives this tensor a generator of its own, and leaves the request's alone.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.op.seed = Some(seed.into());
+        self
+    }
+
+    /// Redraw what is out of bounds, in this many whole draws, as torch 2.16 does. Left out, one
+    /// uniform draw is mapped by `erfinv`, as in timm and torch 2.11.
+    pub fn rounds(mut self, rounds: usize) -> Self {
+        self.op.rounds = Some(rounds);
+        self
+    }
+
+    /// Goes on with the generator of this earlier spec, which has its own `seed` or an `after`.
+    pub fn after(mut self, after: impl Into<String>) -> Self {
+        self.op.after = Some(after.into());
         self
     }
 }

@@ -39,6 +39,23 @@ class Start(NamedTuple):
     spare_pair: int | None = None
     """The first word of the pair whose second number the generator is keeping."""
 
+    def after(self, layout: Layout, times: int) -> "Start":
+        """Where the next draw begins, once one of this layout has been made so many times."""
+        if not (layout.in_pairs and times):
+            return Start(self.word + times * layout.total_words, self.spare_pair)
+        fresh = times * layout.numbers - (self.spare_pair is not None)
+        word = self.word + (fresh + 1) // 2 * PAIR_WORDS
+        return Start(word, word - PAIR_WORDS if fresh % 2 else None)
+
+
+class Place(NamedTuple):
+    """Which words a spec takes. The layout and the start are those of its first pass."""
+
+    layout: Layout
+    start: Start
+    seed: int | None
+    """The seed of its generator, unless that is the request's."""
+
 
 def _words_for(dtype: DType) -> int:
     return 2 if dtype is DType.FLOAT64 else 1
@@ -96,25 +113,26 @@ def _bernoulli(spec: Bernoulli) -> Layout:
     return Layout(spec.numel, 2, 2 * spec.numel)
 
 
-def locate(request: TensorRequest, wanted: Collection[int]) -> dict[int, tuple[Layout, Start]]:
-    """Each wanted spec's layout and start."""
-    found: dict[int, tuple[Layout, Start]] = {}
+def locate(request: TensorRequest, wanted: Collection[int]) -> dict[int, Place]:
+    found: dict[int, Place] = {}
     layouts: dict[int, Layout] = {}
-    templates, word, spare_pair = cast("Sequence[Draw]", request.templates), 0, None
-    last = max(wanted, default=-1)
+    templates, follows = cast("Sequence[Draw]", request.templates), request.links.follows
+    last, followed, shared = max(wanted, default=-1), set(follows.values()), Start()
+    ends: dict[int, tuple[Start, int | None]] = {}
     for index in interruptible(request.draws):
         if index > last:
             break
         template = templates[index]
         if (layout := layouts.get(id(template))) is None:
-            layout = layouts[id(template)] = layout_of(template)
-        shares = template.seed is None
+            layout = layouts[id(template)] = layout_of(template.underlying)
+        if index in follows:
+            start, seed = ends[follows[index]]
+        elif (seed := template.seed) is None:
+            start, shared = shared, shared.after(layout, template.passes)
+        else:
+            start = Start()
+        if index in followed:
+            ends[index] = start.after(layout, template.passes), seed
         if index in wanted:
-            found[index] = layout, Start(word, spare_pair) if shares else Start()
-        if shares and layout.in_pairs:
-            fresh = layout.numbers - (spare_pair is not None)
-            word += (fresh + 1) // 2 * PAIR_WORDS
-            spare_pair = word - PAIR_WORDS if fresh % 2 else None
-        elif shares:
-            word += layout.total_words
+            found[index] = Place(layout, start, seed)
     return found

@@ -27,7 +27,7 @@ from tensorwell_app.engine.generators.torch_cpu.layout import (
 from tensorwell_app.engine.generators.torch_cpu.mt19937 import STATE_WORDS, State, Stream
 from tensorwell_app.engine.generators.torch_cpu.torch_state import generator_at, seeded
 from tensorwell_app.scheduling.cancelling import CancelToken
-from tensorwell_schemas.ops import Draw, Rand, Randint, Randn
+from tensorwell_schemas.ops import Draw, Rand, Randint, Randn, TruncNormal
 from tensorwell_schemas.parsing import validate_request
 from tensorwell_schemas.patches import Patch
 from tensorwell_schemas.request import TensorRequest
@@ -83,11 +83,14 @@ PROBES = dict(
         ("randperm", Probe("ca3040aadea6", _samples("randperm", "int64", [{"n": _SIZE}]))),
     ]
 )
+_INVERSION_DIGEST = "a8791e20bd5e"
+"""As a probe's digest, for `trunc_normal` without rounds. Builds of torch differ in `erfinv`."""
 _failed_kernels: set[str] = set()
 
 
 def kind_of(spec: Draw) -> str:
     """The name of the probe that covers a spec."""
+    spec = spec.underlying
     if type(spec) is Rand:
         bounded = "" if (spec.low, spec.high) == (0, 1) else "bounded "
         return f"{bounded}rand {float_drawn_as(spec)}"
@@ -104,7 +107,8 @@ def can_jump(spec: Draw) -> bool:
 
 
 def draws_reference_stream(spec: Draw) -> bool:
-    return _torch_agrees(kind_of(spec))
+    is_inverted = isinstance(spec, TruncNormal) and not spec.rounds
+    return _torch_agrees(kind_of(spec)) and (not is_inverted or _inversion_agrees())
 
 
 def has_kernel(spec: Draw) -> bool:
@@ -147,7 +151,7 @@ def _layout_holds(kind: str) -> bool:
         stream = Stream(seeded(1))
         for index, place in locate(request, request.draws).items():
             spec = request.draws[index]
-            ours = _drawn_by_us(Located(spec, *place, stream), use_kernel=False)
+            ours = _drawn_by_us(Located(spec, place.layout, place.start, stream), use_kernel=False)
             if not torch.equal(ours, _drawn_by_torch(spec, generator)):
                 return False
     except (RuntimeError, ValueError):  # The generator's saved state has another format.
@@ -161,6 +165,21 @@ def _torch_agrees(kind: str) -> bool:
     if not _layout_holds(kind) or (probe.also and not _torch_agrees(probe.also)):
         return False
     return torch_digest(kind) == probe.digest
+
+
+@cache
+def _inversion_agrees() -> bool:
+    return _inversion_digest() == _INVERSION_DIGEST
+
+
+def _inversion_digest() -> str:
+    fields = [{}, {"mean": -1.1, "std": 0.02}]
+    dtypes = "float16", "bfloat16", "float32", "float64"
+    samples = [sample for dtype in dtypes for sample in _samples("trunc_normal", dtype, fields)]
+    generator, digest = generator_at(_edge_stream(), 0), hashlib.sha256()
+    for spec in _request(samples).draws.values():
+        digest.update(_drawn_by_torch(spec, generator).numpy().data)
+    return digest.hexdigest()[:12]
 
 
 def torch_digest(kind: str) -> str:

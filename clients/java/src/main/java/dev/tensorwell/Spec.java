@@ -145,6 +145,12 @@ public abstract sealed class Spec<S extends Spec<S>> {
     return new JsonPrimitive(Base64.getEncoder().encodeToString(data));
   }
 
+  private static JsonElement names(List<String> names) {
+    JsonArray array = new JsonArray();
+    List.copyOf(names).forEach(array::add);
+    return array;
+  }
+
   private static JsonElement count(String field, long count) {
     if (count < 0) {
       throw new IllegalArgumentException(field + " must be at least 0, not " + count);
@@ -460,6 +466,30 @@ public abstract sealed class Spec<S extends Spec<S>> {
         .with("steps", count("steps", steps));
   }
 
+  /**
+   * Earlier tensors of one dtype, joined along the first dimension, as {@code torch.cat}.
+   *
+   * @param name The tensor's name.
+   * @param of The names of earlier specs.
+   */
+  public static Cat cat(String name, List<String> of) {
+    return new Cat(op("cat", name))
+        .with("of", names(of));
+  }
+
+  /**
+   * Normally distributed from {@code low} to {@code high}, as {@code trunc_normal_(mean, std, low,
+   * high)}. The dtype is float32.
+   *
+   * @param name The tensor's name.
+   * @param shape The length of each dimension. {@code []} is a scalar.
+   */
+  public static TruncNormal truncNormal(String name, Shape shape) {
+    return new TruncNormal(op("trunc_normal", name))
+        .dtype(DType.FLOAT32)
+        .with("shape", Json.array(shape.toArray()));
+  }
+
   /** A spec from {@code zeros}. */
   public static final class Zeros extends Spec<Zeros> {
     private Zeros(JsonObject fields) {
@@ -620,6 +650,14 @@ public abstract sealed class Spec<S extends Spec<S>> {
     public Rand high(Number high) {
       return with("high", Scalars.json(high));
     }
+
+    /**
+     * Goes on with the generator of this earlier spec, which has its own {@code seed} or an
+     * {@code after}.
+     */
+    public Rand after(String after) {
+      return with("after", new JsonPrimitive(after));
+    }
   }
 
   /** A spec from {@code randn}. */
@@ -637,6 +675,14 @@ public abstract sealed class Spec<S extends Spec<S>> {
     public Randn std(Number std) {
       return with("std", Scalars.json(std));
     }
+
+    /**
+     * Goes on with the generator of this earlier spec, which has its own {@code seed} or an
+     * {@code after}.
+     */
+    public Randn after(String after) {
+      return with("after", new JsonPrimitive(after));
+    }
   }
 
   /** A spec from {@code randint}. */
@@ -649,6 +695,14 @@ public abstract sealed class Spec<S extends Spec<S>> {
     public Randint low(Number low) {
       return with("low", Scalars.json(low));
     }
+
+    /**
+     * Goes on with the generator of this earlier spec, which has its own {@code seed} or an
+     * {@code after}.
+     */
+    public Randint after(String after) {
+      return with("after", new JsonPrimitive(after));
+    }
   }
 
   /** A spec from {@code randperm}. */
@@ -660,6 +714,14 @@ public abstract sealed class Spec<S extends Spec<S>> {
     /** Fold the sequence into this shape, which must have as many elements. */
     public Randperm shape(Shape shape) {
       return with("shape", Json.array(shape.toArray()));
+    }
+
+    /**
+     * Goes on with the generator of this earlier spec, which has its own {@code seed} or an
+     * {@code after}.
+     */
+    public Randperm after(String after) {
+      return with("after", new JsonPrimitive(after));
     }
   }
 
@@ -679,6 +741,14 @@ public abstract sealed class Spec<S extends Spec<S>> {
   public static final class Bernoulli extends Draw<Bernoulli> {
     private Bernoulli(JsonObject fields) {
       super(fields, Bernoulli::new);
+    }
+
+    /**
+     * Goes on with the generator of this earlier spec, which has its own {@code seed} or an
+     * {@code after}.
+     */
+    public Bernoulli after(String after) {
+      return with("after", new JsonPrimitive(after));
     }
   }
 
@@ -703,6 +773,61 @@ public abstract sealed class Spec<S extends Spec<S>> {
     /** Fold the sequence into this shape, which must have as many elements. */
     public Logspace shape(Shape shape) {
       return with("shape", Json.array(shape.toArray()));
+    }
+  }
+
+  /** A spec from {@code cat}. */
+  public static final class Cat extends Spec<Cat> {
+    private Cat(JsonObject fields) {
+      super(fields, Cat::new);
+    }
+
+    /** Reshape it to this, which must have as many elements. */
+    public Cat shape(Shape shape) {
+      return with("shape", Json.array(shape.toArray()));
+    }
+  }
+
+  /** A spec from {@code truncNormal}. */
+  public static final class TruncNormal extends Draw<TruncNormal> {
+    private TruncNormal(JsonObject fields) {
+      super(fields, TruncNormal::new);
+    }
+
+    /** The mean before truncation. The default is 0. */
+    public TruncNormal mean(Number mean) {
+      return with("mean", Scalars.json(mean));
+    }
+
+    /** The standard deviation before truncation. The default is 1. */
+    public TruncNormal std(Number std) {
+      return with("std", Scalars.json(std));
+    }
+
+    /** The least value. The default is -2. */
+    public TruncNormal low(Number low) {
+      return with("low", Scalars.json(low));
+    }
+
+    /** The greatest value. The default is 2. */
+    public TruncNormal high(Number high) {
+      return with("high", Scalars.json(high));
+    }
+
+    /**
+     * Redraw what is out of bounds, in this many whole draws, as torch 2.16 does. Left out, one
+     * uniform draw is mapped by {@code erfinv}, as in timm and torch 2.11.
+     */
+    public TruncNormal rounds(long rounds) {
+      return with("rounds", count("rounds", rounds));
+    }
+
+    /**
+     * Goes on with the generator of this earlier spec, which has its own {@code seed} or an
+     * {@code after}.
+     */
+    public TruncNormal after(String after) {
+      return with("after", new JsonPrimitive(after));
     }
   }
 
