@@ -30,6 +30,10 @@ def assert_same(tmp_path_factory):
         torch.manual_seed(seed)
         built = build()
         expected = built.state_dict() if isinstance(built, torch.nn.Module) else built
+        if isinstance(built, torch.Tensor):
+            expected = {"output": built}
+        elif isinstance(built, tuple | list):
+            expected = {str(place): tensor for place, tensor in enumerate(built)}
         path.write_bytes(file)
         assert described(load(path).torch()) == described(expected)
 

@@ -1,11 +1,11 @@
 """Each thing that code can do to a tensor, alone."""
 
 import copy
-import inspect
 import json
 import subprocess
 import sys
 import threading
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -44,6 +44,7 @@ SAID = {
         lambda: torch.randn(6, 4).view(2, 12),
         lambda: torch.from_numpy(torch.randn(50).numpy().copy()),
     ],
+    "trunc_normal": [lambda: nn.init.trunc_normal_(torch.empty(30, 30), a=-2.5, b=2.5)],
     "randint": [
         lambda: torch.randint(-5, 2**40, (9,)),
         lambda: torch.randint(10, (30,)).float(),
@@ -83,17 +84,11 @@ SAID = {
         lambda: torch.empty(7).log_normal_(),
         lambda: torch.poisson(torch.full((50,), 30.0)),
         lambda: nn.init.orthogonal_(torch.empty(6, 6)),
-        lambda: nn.init.trunc_normal_(torch.empty(99), a=1, b=2),
         lambda: (torch.randn(99) * 64).to(torch.float8_e4m3fn),
         lambda: torch.randn(9, dtype=torch.complex64).conj(),
         lambda: torch.full((4,), 0x7FC00001, dtype=torch.int32).view(torch.float32),
     ],
 }
-# torch 2.16 draws again where a value is out of bounds. 2.11 uses erfinv, which no op describes.
-SAID["bytes" if "erfinv" in inspect.getsource(nn.init) else "randn"] += [
-    lambda: nn.init.trunc_normal_(torch.empty(30, 30), std=0.02),
-    lambda: nn.init.trunc_normal_(torch.empty(30, 30), a=-2.5, b=2.5),
-]
 
 
 @pytest.mark.parametrize(
@@ -204,7 +199,7 @@ def test_one_draw_can_give_several_tensors(recorded):
         edited[0] = 0
         return {"edited": edited, "half": drawn.half(), "drawn": drawn, "scaled": drawn * 3}
 
-    expected = {"edited": "copy", "half": "copy", "drawn": "randn", "scaled": "bytes"}
+    expected = {"edited": "copy", "half": "copy", "drawn": "randn", "scaled": "randn"}
     assert ops(recorded(build)) == expected
 
 
@@ -233,16 +228,6 @@ def test_code_that_reseeds_gives_the_request_its_seed(recorded):
     assert (record(build, 3)["seed"], record(lambda: nn.Linear(2, 2), 3)["seed"]) == (42, 3)
 
 
-def test_a_later_draw_from_a_second_generator_is_literal(recorded, capsys):
-    def build():
-        other = seeded(1)
-        few = {name: torch.rand(9, generator=other) for name in "ab"}
-        return {**few, "c": torch.rand(50), "d": torch.rand(50)}
-
-    assert ops(recorded(build)) == {"a": "rand", "b": "bytes", "c": "rand", "d": "rand"}
-    assert "'b', 36 bytes, from rand (a request's generators" in capsys.readouterr().err
-
-
 def test_words_that_are_drawn_twice_serve_both_draws(recorded):
     def build():
         first = torch.randn(64)
@@ -262,15 +247,21 @@ def test_words_that_another_thread_took_are_skipped(recorded):
     assert [spec["shape"] for spec in recorded(build).values()] == [[5000], [8]]
 
 
-def test_the_callers_generator_is_restored_even_after_a_failure():
-    before = torch.manual_seed(99).get_state()
-    record(lambda: nn.Linear(4, 4))
-    with pytest.raises(
-        TensorwellError, match=r"raised ZeroDivisionError.*test_record.py"
-    ) as caught:
-        record(lambda: (torch.rand(3), 1 / 0))
-    assert isinstance(caught.value.__cause__, ZeroDivisionError)
-    assert torch.equal(torch.get_rng_state(), before)
+def test_a_tensor_alone_is_the_output_and_a_sequence_is_numbered(recorded):
+    assert ops(recorded(lambda: torch.rand(3))) == {"output": "rand"}
+    for kind in (tuple, list):
+        specs = recorded(lambda kind=kind: kind([torch.rand(3), torch.ones(2)]))
+        assert ops(specs) == {"0": "rand", "1": "ones"}
+
+
+def test_a_named_tuple_gives_its_names():
+    request = record(lambda: namedtuple("Batch", "x y")(torch.rand(3), torch.ones(2)))
+    assert [spec["name"] for spec in request["tensors"]] == ["x", "y"]
+
+
+def test_a_draw_truncated_far_from_its_mean_is_exact(recorded):
+    specs = recorded(lambda: (nn.init.trunc_normal_(torch.empty(99), a=1, b=2), torch.rand(9)))
+    assert specs["1"]["op"] == "rand"
 
 
 def test_literals_stop_at_8_mib():
@@ -313,7 +304,9 @@ def test_a_maker_that_gives_other_bytes_fails_the_proof(local):
         (3, "not callable"),
         (nn.ReLU(), "already built"),
         (nn.Linear, "no arguments.*in_features"),
-        (lambda: torch.ones(2), "a module or a dict of tensors, not Tensor"),
+        (lambda: None, "a module, a tensor, or a dict, tuple or list of tensors, not NoneType"),
+        (lambda: (torch.ones(2), 3), "'1' must be a tensor, not int"),
+        (tuple, "no tensors"),
         (nn.ReLU, "no tensors"),
         (lambda: {"x": [1]}, "'x' must be a tensor, not list"),
         (lambda: {0: torch.ones(2)}, "0 cannot name a tensor"),

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tensorwell._errors import InvalidRequestError, TensorwellError
 from tensorwell._record.elements import obstacle_in
+from tensorwell._record.seeding import seeded
 from tensorwell._record.zeroing import numpy_zeroed
 from tensorwell._terminal.code import summary_of
 
@@ -18,23 +19,30 @@ def run(
 ) -> dict[str, Tensor]:
     """The tensors by name, detached and on the CPU."""
     _check_callable(build)
-    # The count includes GPUs whose driver is too old, and asking for their state would raise.
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    with torch.random.fork_rng(devices=range(gpus)):
-        torch.manual_seed(seed)
-        try:
-            with numpy_zeroed(), tracer:
-                built = build()
-                if isinstance(built, torch.nn.Module):
-                    built = built.state_dict()
-        except (Exception, SystemExit) as error:
-            raise TensorwellError(f"the recorded code raised {summary_of(error)}") from error
-    if not isinstance(built, Mapping):
-        kind = type(built).__name__
-        raise _refusal(f"the code must return a module or a dict of tensors, not {kind}")
-    if not built:
+    try:
+        with seeded(seed), numpy_zeroed(), tracer:
+            built = build()
+            if isinstance(built, torch.nn.Module):
+                built = built.state_dict()
+    except (Exception, SystemExit) as error:
+        raise TensorwellError(f"the recorded code raised {summary_of(error)}") from error
+    if not (named := _named(built)):
         raise _refusal("the code returned no tensors")
-    return {name: _checked(name, tensor) for name, tensor in built.items()}
+    return {name: _checked(name, tensor) for name, tensor in named.items()}
+
+
+def _named(built: object) -> Mapping[str, object]:
+    if isinstance(built, Mapping):
+        return built
+    if isinstance(built, Tensor):
+        return {"output": built}
+    if isinstance(built, tuple | list):
+        names = getattr(built, "_fields", map(str, range(len(built))))
+        return dict(zip(names, built, strict=True))
+    raise _refusal(
+        "the code must return a module, a tensor, or a dict, tuple or list of tensors, "
+        f"not {type(built).__name__}"
+    )
 
 
 def _refusal(detail: str) -> InvalidRequestError:

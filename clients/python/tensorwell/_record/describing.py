@@ -8,13 +8,16 @@ from torch import Tensor
 
 from tensorwell._record.assembly import copies_of, pattern_specs
 from tensorwell._record.catalogue import Catalogue
-from tensorwell._record.draws import DrawCall, Drawn, Fields
+from tensorwell._record.draws import Fields
 from tensorwell._record.elements import bits_of, dtype_name, is_packed, sample_of
 from tensorwell._record.overwrites import overwrites
 from tensorwell._record.patterns import constant, guesses
-from tensorwell._record.recipes import Literal, Pattern, Random, Recipe, Repeat
+from tensorwell._record.recipes import Joined, Literal, Pattern, Random, Recipe, Repeat
 from tensorwell_schemas.errors import Refusal
 from tensorwell_schemas.parsing import validate_request
+
+# A part's spec is about as long in JSON as this many elements are in base64.
+_ELEMENTS_PER_PART = 16
 
 
 def describe(tensors: Mapping[str, Tensor], catalogue: Catalogue) -> dict[str, Recipe]:
@@ -44,13 +47,13 @@ class _Describer:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._earlier: dict[Hashable, dict[str, Tensor]] = defaultdict(dict)
-        self._claimed: dict[DrawCall, Drawn] = {}
 
     def recipe_for(self, name: str, tensor: Tensor) -> Recipe:
         return (
             self._constant(tensor)
             or self._repeat(name, tensor)
             or self._random(tensor)
+            or self._joined(tensor)
             or self._guessed(tensor)
             or Literal()
         )
@@ -73,19 +76,27 @@ class _Describer:
 
     def _random(self, tensor: Tensor) -> Random | None:
         for drawn in self._catalogue.matches(tensor):
-            # A draw is written as one spec, so every tensor from that draw must agree on it.
-            claimed = self._claimed.get(drawn.draw, drawn)
-            if (claimed.fields, claimed.dtype) != (drawn.fields, drawn.dtype):
-                continue
             original = {"name": "drawn", **drawn.spec([*tensor.shape])}
             copies = copies_of(original, "x", tensor, Random(drawn, []), "y{}".format)
             if not _is_allowed([original, *copies]):
                 continue
             overwrite = overwrites(drawn.replay(), tensor)
             if overwrite is not None:
-                self._claimed[drawn.draw] = drawn
                 return Random(drawn, overwrite)
         return None
+
+    def _joined(self, tensor: Tensor) -> Joined | None:
+        parts, row = self._catalogue.parts_of(tensor), tensor.shape[1:]
+        if not 2 <= len(parts) <= tensor.numel() // _ELEMENTS_PER_PART:
+            return None
+        if all(len(part) % row.numel() == 0 for part in parts):
+            parts = [part.view(-1, *row) for part in parts]
+        described = []
+        for part in parts:
+            if not (recipe := self._constant(part) or self._random(part) or self._guessed(part)):
+                return None
+            described.append((part, recipe))
+        return Joined(described)
 
     def _guessed(self, tensor: Tensor) -> Pattern | None:
         if tensor.numel() < 2 or is_packed(tensor):

@@ -15,7 +15,8 @@ Fields = dict[str, Any]
 """Some or all of a spec."""
 
 _SHORTEST_LONG_NORMAL = 16
-_CONTINUOUS = ("rand", "randn")
+_CONTINUOUS = ("rand", "randn", "trunc_normal")
+_DEFAULTS = {"rand": {"low": 0, "high": 1}, "randn": {"mean": 0, "std": 1}, "randint": {"low": 0}}
 # Each row has the names of torch's calls, the op for them, and for each of the op's fields, the
 # name and default of torch's argument.
 _OPS: list[tuple[str, str, dict[str, tuple[str, float | None]]]] = [
@@ -45,6 +46,25 @@ def takes_pairs(fields: Fields, result: Tensor) -> bool:
     return fields["op"] == "randn" and numbers < _SHORTEST_LONG_NORMAL
 
 
+def uniform_bounds(fields: Fields) -> tuple[float, float]:
+    """The bounds of the `uniform_` with which a `trunc_normal` without `rounds` begins."""
+    sigmas = ((fields[end] - fields["mean"]) / fields["std"] for end in ("low", "high"))
+    low, high = ((1 + math.erf(sigma / math.sqrt(2))) / 2 for sigma in sigmas)
+    return 2 * low - 1, 2 * high - 1
+
+
+def _truncated(blank: Tensor, fields: Fields, generator: torch.Generator) -> Tensor:
+    mean, std, low, high = (fields[key] for key in ("mean", "std", "low", "high"))
+    if "rounds" not in fields:
+        blank.uniform_(*uniform_bounds(fields), generator=generator).erfinv_()
+        return blank.mul_(std * math.sqrt(2)).add_(mean).clamp_(low, high)
+    made = blank.normal_(mean, std, generator=generator).clone()
+    for _ in range(1, fields["rounds"]):
+        fresh = blank.normal_(mean, std, generator=generator)
+        torch.where((made < low) | (made > high), fresh, made, out=made)
+    return made
+
+
 @dataclass(frozen=True, eq=False)
 class DrawCall:
     """One random call of the recorded code, and the generator's place before and after it."""
@@ -53,6 +73,7 @@ class DrawCall:
     start: Position
     stop: Position
     in_pairs: bool
+    by_default_generator: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,16 +90,24 @@ class Drawn:
     def is_continuous(self) -> bool:
         return self.fields["op"] in _CONTINUOUS
 
+    @property
+    def rounds(self) -> int:
+        return int(self.fields.get("rounds", 1))
+
     def spec(self, shape: list[int]) -> Fields:
         """The draw's spec, without a name and without the fields that have their defaults."""
-        defaults = {"low": 0, "mean": 0, "std": 1, "high": 1 if self.is_continuous else None}
+        defaults = _DEFAULTS.get(self.fields["op"], {})
         given = {key: value for key, value in self.fields.items() if value != defaults.get(key)}
         return {**given, "shape": shape, "dtype": dtype_name(self.dtype)}
+
+    def instead(self, **changes: Any) -> "Drawn":
+        """Another spec for the same words. It is a draw of its own, since both may be needed."""
+        return replace(self, draw=replace(self.draw), **changes)
 
     def cast(self, dtype: torch.dtype) -> "Drawn":
         if self.is_continuous:
             return replace(self, casts=(*self.casts, dtype))
-        return replace(self, dtype=dtype)
+        return self.instead(dtype=dtype)
 
     def mapped(self, scale: float, shift: float) -> "Drawn | None":
         """The spec nearest to this one times `scale` plus `shift`. It may round differently."""
@@ -87,9 +116,9 @@ class Drawn:
         fields = {
             key: value * scale + (0 if key == "std" else shift)
             for key, value in self.fields.items()
-            if key != "op"
+            if key not in ("op", "rounds")
         }
-        return replace(self, fields={"op": self.fields["op"], **fields})
+        return self.instead(fields={**self.fields, **fields})
 
     def replay(self) -> Tensor:
         """The tensor that the spec gives, drawn again so that no draw has to be kept in memory."""
@@ -105,6 +134,8 @@ class Drawn:
                 )
             case "randn":
                 made = blank(self.dtype).normal_(fields["mean"], fields["std"], generator=generator)
+            case "trunc_normal":
+                made = _truncated(blank(self.dtype), fields, generator)
             case "randint":
                 made = blank(torch.int64).random_(
                     fields["low"], fields["high"], generator=generator

@@ -1,6 +1,7 @@
 """A tensor's elements as bits, which tell -0.0 from 0.0 and match NaN, and as JSON numbers."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -36,6 +37,17 @@ def obstacle_in(tensor: Tensor) -> str | None:
     if is_packed(tensor) and not tensor.dim():
         return f"is {tensor.dtype} with no dimension, which a file cannot hold; reshape it to [1]"
     return None
+
+
+def readable(values: Iterable[object]) -> list[Tensor]:
+    return [v for v in values if isinstance(v, Tensor) and v.is_cpu and not obstacle_in(v)]
+
+
+def plain_number(value: object) -> float | None:
+    """A call's argument as a real number, if it is one or a tensor of no dimension."""
+    for tensor in readable([value]):
+        value = None if tensor.dim() else tensor.item()
+    return value if isinstance(value, int | float) else None
 
 
 def is_packed(tensor: Tensor) -> bool:
@@ -83,11 +95,11 @@ def number_at(tensor: Tensor, place: int) -> Any:
     value = _flat(tensor)[place].item()
     if isinstance(value, complex):
         part = tensor.dtype.to_real()
-        return {"re": _json_float(value.real, part), "im": _json_float(value.imag, part)}
-    return _json_float(value, tensor.dtype) if isinstance(value, float) else int(value)
+        return {"re": json_float(value.real, part), "im": json_float(value.imag, part)}
+    return json_float(value, tensor.dtype) if isinstance(value, float) else int(value)
 
 
-def _json_float(value: float, dtype: torch.dtype) -> float | str:
+def json_float(value: float, dtype: torch.dtype) -> float | str:
     """A float for JSON, with the fewest digits that round to it in `dtype`.
 
     Non-finite values and -0.0 are strings: JSON has no NaN, and its readers may drop a zero's sign.

@@ -1,6 +1,8 @@
-"""The four ways in which a request can give a tensor."""
+"""The five ways in which a request can give a tensor."""
 
 from typing import NamedTuple
+
+from torch import Tensor
 
 from tensorwell._record.draws import Drawn, Fields
 
@@ -22,9 +24,15 @@ class Repeat(NamedTuple):
     of: str
 
 
+class Joined(NamedTuple):
+    """Parts laid end to end: whole rows of the tensor, or else flat."""
+
+    parts: list[tuple[Tensor, Pattern | Random]]
+
+
 class Literal(NamedTuple):
     reason: str = ""
     """Why an op that seemed to match the tensor was not used, if there was one."""
 
 
-Recipe = Pattern | Random | Repeat | Literal
+Recipe = Pattern | Random | Repeat | Joined | Literal

@@ -10,7 +10,6 @@ from tensorwell._record.describing import describe
 from tensorwell._record.literals import Literals
 from tensorwell._record.proof import differing
 from tensorwell._record.recipes import Literal, Repeat
-from tensorwell._record.schedule import schedule_of
 from tensorwell._record.tracing import Tracer
 from tensorwell._requests.makers import InstalledEngine, Maker
 from tensorwell_schemas.parsing import validate_request
@@ -21,12 +20,9 @@ def request_for(build: Callable[[], object], seed: int, maker: Maker | None) -> 
     tensors = run(build, seed, tracer)
     recipes = describe(tensors, tracer.catalogue)
     while True:
-        schedule = schedule_of(recipes, seed)
-        for name in schedule.unreachable:
-            recipes[name] = Literal("a request's generators cannot reach its draw")
         literals = Literals(tensors, recipes, tracer.history)
         literals.check_size()
-        request = assemble(tensors, recipes, schedule)
+        request = assemble(tensors, recipes, seed)
         wrong = differing(request, tensors, maker)
         if not wrong:
             literals.report()

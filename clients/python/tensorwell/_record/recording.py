@@ -12,8 +12,9 @@ def record(
 ) -> dict[str, Any]:
     """The request for the tensors that `build()` returns after `torch.manual_seed(seed)`.
 
-    `build` returns a module, whose `state_dict` is taken, or a dict of tensors. The request is
-    proved by making it and comparing every bit, in this process unless `using` is a `Client`.
+    `build` returns a module, whose `state_dict` is taken, a tensor, or a dict, tuple or list of
+    tensors. The request is proved by making it and comparing every bit, in this process unless
+    `using` is a `Client`.
 
     A tensor that no op can say goes in as `bytes` and is listed on standard error. Past 8 MiB of
     those, a `TensorwellError` names them. torch's generators are left as they were.

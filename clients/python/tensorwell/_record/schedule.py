@@ -1,50 +1,59 @@
-"""Placing each draw that a returned tensor uses at the right word of a request's generators.
+"""Placing each draw that a returned tensor uses at the right word of one of a request's generators.
 
-A request has one shared generator, and gives a fresh one to a spec with its own seed. Whatever the
-code drew between two such draws, however it did so, becomes one hidden `rand` of as many words.
+torch's default generator becomes the request's shared one. Any other, and any words that the code
+drew twice, become a chain of specs: the first has a `seed`, and each of the rest an `after`.
+Whatever the code drew between two draws of a stream, however it did so, becomes one hidden `rand`
+of as many words.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from tensorwell._record.draws import DrawCall, Fields
 from tensorwell._record.positions import PAIR_WORDS, Position
-from tensorwell._record.recipes import Random, Recipe
 
 # This spec uses up the generator's spare normal number if there is one, and otherwise leaves one.
 _ONE_NORMAL = {"op": "randn", "shape": [1]}
 
+Turns = dict[DrawCall, list[Fields]]
+"""One generator's draws in order, each with the hidden specs that go before it."""
 
-@dataclass
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    seed: int | None
+    """None for the shared generator."""
+    turns: Turns
+
+
+@dataclass(frozen=True)
 class Schedule:
     seed: int
-    users: dict[DrawCall, list[str]]
-    """The tensors that come from each draw."""
-    shared: dict[DrawCall, list[Fields]] = field(default_factory=dict)
-    """The shared generator's draws in order, each with the hidden specs that go before it."""
-    unreachable: list[str] = field(default_factory=list)
-    """Tensors whose draws fit neither the shared generator nor the start of their own."""
+    streams: list[Stream]
 
 
-def schedule_of(recipes: Mapping[str, Recipe], seed: int) -> Schedule:
-    users: dict[DrawCall, list[str]] = defaultdict(list)
-    # Code that reseeds may draw most of its elements from another seed than the one it was given.
-    needs = Counter({seed: 0})
-    for name, recipe in recipes.items():
-        if isinstance(recipe, Random):
-            users[draw := recipe.drawn.draw].append(name)
-            needs[draw.start.seed] += 0 if _starts_stream(draw) else recipe.drawn.length
-    [(seed, _)] = needs.most_common(1)
-    schedule = Schedule(seed, users, _shared_order([d for d in users if d.start.seed == seed]))
-    for draw, names in users.items():
-        if draw not in schedule.shared and not _starts_stream(draw):
-            schedule.unreachable += names
-    return schedule
+def schedule_of(draws: Iterable[DrawCall], seed: int) -> Schedule:
+    groups: dict[tuple[int, bool], list[DrawCall]] = defaultdict(list)
+    # Code that reseeds may make most of its draws from another seed than the one it was given.
+    uses = Counter({seed: 0})
+    for draw in draws:
+        groups[draw.start.seed, draw.by_default_generator].append(draw)
+        uses[draw.start.seed] += draw.by_default_generator
+    [(seed, _)] = uses.most_common(1)
+    streams = [
+        Stream(None if (own, by_default, number) == (seed, True, 0) else own, turns)
+        for (own, by_default), group in groups.items()
+        for number, turns in enumerate(_passes(group))
+    ]
+    return Schedule(seed, streams)
 
 
-def _starts_stream(draw: DrawCall) -> bool:
-    return draw.start.word == 0
+def _passes(draws: list[DrawCall]) -> Iterator[Turns]:
+    """As many passes over one seed's words as it takes to give every draw its turn."""
+    while draws:
+        yield (turns := _one_pass(draws))
+        draws = [draw for draw in draws if draw not in turns]
 
 
 def _pair_for(draw: DrawCall) -> DrawCall | None:
@@ -52,21 +61,17 @@ def _pair_for(draw: DrawCall) -> DrawCall | None:
     seed, _, spare = draw.start
     if spare is None or not draw.in_pairs:
         return None
-    return DrawCall(
-        b"", Position(seed, spare, None), Position(seed, spare + PAIR_WORDS, spare), True
-    )
+    start, stop = Position(seed, spare, None), Position(seed, spare + PAIR_WORDS, spare)
+    return replace(draw, state=b"", start=start, stop=stop)
 
 
-def _shared_order(draws: list[DrawCall]) -> dict[DrawCall, list[Fields]]:
-    # A draw at word 0 can have a generator of its own, so it leaves the shared one if it overlaps
-    # another draw.
-    second = min((draw.start.word for draw in draws if not _starts_stream(draw)), default=None)
-    kept = [d for d in draws if not _starts_stream(d) or second is None or d.stop.word <= second]
-    pairs = dict.fromkeys(filter(None, map(_pair_for, kept)))
-    shared: dict[DrawCall, list[Fields]] = {}
+def _one_pass(draws: list[DrawCall]) -> Turns:
+    """The turns of the draws, leaving out each that overlaps an earlier one."""
+    pairs = dict.fromkeys(filter(None, map(_pair_for, draws)))
+    turns: Turns = {}
     hidden: list[Fields] = []
     word, spare = 0, None
-    for draw in sorted([*kept, *pairs], key=lambda draw: (draw.start.word, draw.stop.word)):
+    for draw in sorted([*draws, *pairs], key=lambda draw: (draw.start.word, draw.stop.word)):
         if draw.start.word < word or (draw.in_pairs and draw.start.spare not in (None, spare)):
             continue
         if draw.start.word > word:
@@ -79,5 +84,5 @@ def _shared_order(draws: list[DrawCall]) -> dict[DrawCall, list[Fields]]:
         if draw in pairs:
             hidden.append(_ONE_NORMAL)
         else:
-            shared[draw], hidden = hidden, []
-    return shared
+            turns[draw], hidden = hidden, []
+    return turns
