@@ -2,11 +2,13 @@
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tensorwell._errors import UsageError
-from tensorwell._storage.checkpoints import open_checkpoint
+from tensorwell._storage.checkpoints import Stored, open_checkpoint
+from tensorwell._storage.files import File
+from tensorwell._storage.ranks import JoinedFile
 from tensorwell._storage.spec_files import offline_limits, read_spec
 from tensorwell._terminal.arguments import (
     SOURCES,
@@ -60,16 +62,16 @@ def _offline_plan(path: str) -> dict[str, Any]:
 def _inspect(arguments: argparse.Namespace) -> None:
     """Show what a checkpoint holds, from its headers."""
     with open_checkpoint(arguments.file) as checkpoint:
-        paths = {file: path for path, file in checkpoint.files.items()}
+        paths = {file: path for path, file in checkpoint.sources.items()}
         size = sum(file.size for file in paths)
+    named = paths if checkpoint.index or len(paths) > 1 else {}
     tensors = [
         {
-            **{key: value for key, value in entry._asdict().items() if value is not None},
-            "offset": start,
-            "length": entry.length,
-            **({"file": paths[file]} if checkpoint.index or len(paths) > 1 else {}),
+            **{key: value for key, value in stored.entry._asdict().items() if value is not None},
+            "length": stored.entry.length,
+            **_whereabouts(stored, named),
         }
-        for entry, file, start in checkpoint.tensors.values()
+        for stored in checkpoint.tensors.values()
     ]
     if arguments.json:
         print_json({"size": size, "metadata": checkpoint.metadata, "tensors": tensors})
@@ -79,8 +81,26 @@ def _inspect(arguments: argparse.Namespace) -> None:
         print(printable(f"{key}: {value}"))
 
 
+def _whereabouts(stored: Stored, paths: Mapping[File, str]) -> dict[str, Any]:
+    """A tensor that several ranks saved is listed at its first piece."""
+    entry, file, start = stored
+    if not isinstance(file, JoinedFile):
+        return {"offset": start, **({"file": paths[file]} if paths else {})}
+    pieces = [
+        {
+            "file": piece.path,
+            "offset": piece.start,
+            "origin": [span.start for span in piece.box],
+            "shape": piece.entry.shape,
+        }
+        for piece in file.pieces[entry.name]
+    ]
+    return {"offset": pieces[0]["offset"], "file": pieces[0]["file"], "pieces": pieces}
+
+
 def _print_tensors(tensors: Sequence[dict[str, Any]], size: int) -> None:
-    more = ["file"] if tensors and "file" in tensors[0] else []
+    more = [key for key in ("file", "pieces") if tensors and key in tensors[0]]
+    tensors = [tensor | {"pieces": len(tensor.get("pieces", ()))} for tensor in tensors]
     rows = (
         (t["name"], t["dtype"], list(t["shape"]), t["offset"], t["length"], *map(t.get, more))
         for t in tensors

@@ -16,9 +16,12 @@ from tensorwell._storage.files import File, StrPath, fetch_headers
 from tensorwell._storage.folders import Folder
 from tensorwell._storage.formats import CONFIG, is_index, is_safetensors, other_weights
 from tensorwell._storage.indexes import reconcile
+from tensorwell._storage.ranks import JoinedFile
 from tensorwell._storage.sources import open_folder
 from tensorwell_schemas.errors import shown
 from tensorwell_schemas.header import Entry
+
+_ONE_RANK = "shard-00001-model-00001-of-00001.safetensors"
 
 log = logging.getLogger(LOGGER)
 
@@ -45,6 +48,11 @@ class Checkpoint:
         if self.index:
             self.files = {path: file for path, file in self.files.items() if file.exists()}
             homes = reconcile(folder.file(self.index), candidate.listed, self.files)
+        self.sources = self.files
+        """The files that are read. Those of several ranks stand in `files` as one rank's."""
+        if candidate.is_per_rank:
+            joined = JoinedFile(folder.file(self.name).name, self.sources)
+            self.files = {posixpath.join(self.place, _ONE_RANK): joined}
         self.metadata: dict[str, str] = {}
         self.tensors: dict[str, Stored] = {}
         """File by file, in the order of the data."""
@@ -91,7 +99,7 @@ def open_model(source: StrPath, maker: Maker | None = None) -> Iterator[ModelFil
             checkpoints = list(read_checkpoints(folder, listing := folder.listing()))
         paths = {path for path in listing if not (is_safetensors(path) or is_index(path))}
         for checkpoint in checkpoints:
-            paths.update(checkpoint.files, filter(None, [checkpoint.index]))
+            paths.update(checkpoint.sources, filter(None, [checkpoint.index]))
         yield ModelFiles({path: folder.file(path) for path in sorted(paths)}, checkpoints)
 
 

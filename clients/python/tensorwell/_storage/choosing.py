@@ -17,6 +17,7 @@ from tensorwell._storage.formats import is_index, is_safetensors
 from tensorwell._storage.indexes import read_index
 
 _NUMBER = re.compile(r"[-_](\d{1,9})-of-(\d{1,9})")
+_RANK = re.compile(r"shard-\d{1,9}-(?=model-\d{1,9}-of-\d{1,9}\.safetensors$)")
 _PRECISION = re.compile(r"(b?f|fp|float|int)\d+\w*|(non_|no_)?ema")
 _TRAINING_STATE = re.compile(
     r"(optimizer|optim|(lr_)?scheduler|scaler|(rng|random|train|training|trainer)_state)s?"
@@ -70,6 +71,8 @@ class Candidate:
     listed: dict[str, str] = field(default_factory=dict)
     fault: Exception | None = None
     """Why it cannot be opened, which matters only if it is wanted."""
+    is_per_rank: bool = False
+    """Whether each file holds one rank's pieces of the tensors."""
 
     @property
     def name(self) -> str:
@@ -116,7 +119,7 @@ def candidates(folder: Folder, listing: Sequence[str]) -> list[Candidate]:
 
 def joined(folder: Folder, peers: Sequence[Candidate]) -> list[Candidate]:
     """Files with no index are one checkpoint if no two share a tensor's name."""
-    if len(peers) == 1 or any(peer.index or peer.fault for peer in peers):
+    if len(peers) == 1 or any(peer.index or peer.fault or peer.is_per_rank for peer in peers):
         return list(peers)
     paths = sorted(path for peer in peers for path in peer.paths)
     fetch_headers(files := [folder.file(path) for path in paths])
@@ -173,21 +176,26 @@ def _indexed(folder: Folder, listing: Sequence[str]) -> Iterator[Candidate]:
 
 
 def _loose(folder: Folder, paths: Sequence[str]) -> Iterator[Candidate]:
-    """Each file alone, but for numbered shards, which go together and must all be there."""
-    series: dict[tuple[str, int, str], dict[str, int]] = defaultdict(dict)
+    """Each file alone, but for numbered shards, which go together and must all be there.
+
+    The shards of all the ranks of a distributed save are one series.
+    """
+    series: dict[tuple[str, bool, int, str], dict[str, int]] = defaultdict(dict)
     for path in paths:
-        if match := _NUMBER.search(path, path.rfind("/") + 1):
-            series[path[: match.start()], int(match[2]), path[match.end() :]][path] = int(match[1])
+        if match := _NUMBER.search(path, name_start := path.rfind("/") + 1):
+            is_per_rank = _RANK.match(path, name_start) is not None
+            before = path[: name_start if is_per_rank else match.start()]
+            series[before, is_per_rank, int(match[2]), path[match.end() :]][path] = int(match[1])
         else:
             yield Candidate(_rank(path, Form.LOOSE), [path])
-    for (_, total, _), numbers in series.items():
-        candidate = Candidate(_rank(min(numbers), Form.LOOSE), list(numbers))
+    for (_, is_per_rank, total, _), numbers in series.items():
+        candidate = Candidate(
+            _rank(min(numbers), Form.LOOSE), list(numbers), is_per_rank=is_per_rank
+        )
         # Some count from 0, and of those some end at the total and some just before it.
         needed = max(total, max(numbers.values()) + (0 in numbers.values()))
-        if len(numbers) < needed:
-            detail = (
-                f"has no index and only {len(numbers)} of {needed} shards; it may be unfinished"
-            )
+        if (there := len({*numbers.values()} if is_per_rank else numbers)) < needed:
+            detail = f"has no index and only {there} of {needed} shards; it may be unfinished"
             candidate.fault = MalformedFileError(f"{folder.file(candidate.name).name}: {detail}")
         yield candidate
 
