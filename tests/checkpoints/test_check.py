@@ -1,6 +1,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -135,7 +136,8 @@ def test_the_command_prints_a_table_and_its_status_tells(checked, tmp_path):
     assert (run.returncode, run.stdout.splitlines()[1:]) == (
         1,
         [
-            "a       values      1 of 2 differ; largest error 4 at [1]: found 5.0, expected 1.0",
+            "a       values      1 of 2 differ; largest error 4 at [1]: found 5.0, expected 1.0; "
+            "relative error 2.83",
             "b       shape       found [2, 1], expected [1, 2] (transposed?)",
             "",
             "2 tensors differ; the first is a",
@@ -149,3 +151,41 @@ def test_values_cannot_be_checked_against_a_request_with_no_seed(checked, local,
     assert tw.check(tmp_path / "actual", one("rand", shape=[2])).ok
     with pytest.raises(tw.InvalidRequestError, match="no seed"):
         tw.check(tmp_path / "actual", one("rand", shape=[2]), values=True, using=local)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "options", "ok"),
+    [
+        (1.5e308 + 1.4e308j, 1.5e308 + 1.5e308j, {"values": True}, False),
+        (1.5e308 + 1.4e308j, 1.5e308 + 1.5e308j, {"rtol": 0}, False),
+        (1.5e308 + 1.4e308j, 1.5e308 + 1.5e308j, {"rtol": 0.1}, True),
+        (1.5e308 + 1.50000001e308j, 1.5e308 + 1.5e308j, {"values": True}, True),
+        (1.5e308 + 0j, -1.5e308 + 1.5e308j, {"values": True}, False),
+        (1 + 0j, 0j, {"rtol": math.inf}, False),
+    ],
+)
+def test_a_tolerance_that_overflows_excuses_nothing(tmp_path, actual, expected, options, ok):
+    np.save(tmp_path / "actual.npy", actual)
+    np.save(tmp_path / "expected.npy", expected)
+    assert tw.check(tmp_path / "actual.npy", tmp_path / "expected.npy", **options).ok is ok
+
+
+@pytest.mark.parametrize("options", [{"values": True}, {"any_dtype": True}, {"rtol": 0}])
+@pytest.mark.parametrize(
+    ("dtype", "scale", "codes"),
+    [
+        ("qint32", 1.0, (2**30, 2**30 + 20)),
+        ("qint32", 0.1, (2**31 - 2, 2**31 - 1)),
+        ("qint32", 1e30, (2**30, 2**29)),
+        ("qint32", 1e308, (5, 6)),
+        ("qint8", 1e38, (100, 101)),
+        ("quint8", 1e-60, (100, 101)),
+    ],
+)
+def test_quantised_codes_stay_apart_at_any_scale(tmp_path, dtype, scale, codes, options):
+    note = json.dumps({"x": {"dtype": dtype, "scale": scale, "zero_point": 0}})
+    for name, code in zip("ab", codes, strict=True):
+        stored = torch.tensor([code, codes[0]], dtype=getattr(torch, dtype.removeprefix("q")))
+        save_file({"x": stored}, tmp_path / name, {"tensorwell.dtypes": note})
+    [found] = tw.check(tmp_path / "a", tmp_path / "b", **options).differences
+    assert (found.mismatches, found.index) == (1, (0,))

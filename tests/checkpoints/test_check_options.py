@@ -1,5 +1,6 @@
 """What a port needs of `check`: other dtypes, other names and transposed matrices."""
 
+import itertools
 import json
 import math
 import re
@@ -130,6 +131,11 @@ def test_renames_apply_in_turn_and_transpose_sees_their_result(checked, form):
         ({"rename": {r"b\d": ""}}, r"rename: 'b\d' matches no name among 'a1', 'a2'"),
         ({"transpose": "("}, "transpose: '(' is not a regular expression"),
         ({"transpose": ["a1", "a2"]}, "transpose: 'a2' matches no matrix's name among 'a1'"),
+        ({"permute": {"a1": (0, 0)}}, "permute: [0, 0] does not list each"),
+        ({"permute": {"a1": (1, 2)}}, "permute: [1, 2] does not list each"),
+        ({"permute": {"a": (0, 2, 1)}}, "'a' matches no name of a tensor with 3 dimensions"),
+        ({"permute": {"a": (0, 1), "1": (1, 0)}}, "'a1' is given two orders"),
+        ({"permute": {"a": (0, 1)}, "transpose": "a"}, "'a1' is given another order"),
     ],
 )
 def test_a_pattern_that_cannot_be_meant_is_explained(checked, options, message):
@@ -151,6 +157,37 @@ def test_a_matrix_larger_than_a_block_is_transposed(local, tmp_path, monkeypatch
         against = against if other == "spec" else real
         [found] = tw.check(port, against, exact=True, transpose="w", using=local).differences
     assert (found.mismatches, found.index, found.actual) == (1, (31, 99), "7.0")
+
+
+def test_a_port_that_forgot_its_fused_experts_never_passes(checked, tmp_path):
+    real = {"fc.weight": noise(3, 5), "experts.weight": noise(2, 4, 4)}
+    right = {name: tensor.mT.contiguous() for name, tensor in real.items()}
+    command = "check", "actual", "--against", "expected", "--values", "--transpose", "weight"
+    for port, status in (right, 0), (right | {"experts.weight": real["experts.weight"]}, 1):
+        checked(port, real)
+        run = tensorwell(*command, cwd=tmp_path)
+        assert run.returncode == 2
+        assert "'experts.weight', which has 3 dimensions" in run.stderr
+        assert "--permute PATTERN=0,2,1" in run.stderr
+        assert tensorwell(*command, "--permute", "experts=0,2,1", cwd=tmp_path).returncode == status
+    assert tensorwell(*command, "--permute", "experts=0,x", cwd=tmp_path).returncode == 2
+
+
+def test_permute_does_not_pass_over_a_tensor_of_another_rank(checked):
+    tensors = {"conv1d": noise(2, 2, 2), "conv2d": noise(2, 2, 2, 2)}
+    with pytest.raises(ValueError, match="matches 'conv2d', which has 4 dimensions"):
+        checked(tensors, tensors, permute={"conv": (0, 2, 1)})
+
+
+@pytest.mark.parametrize("block_bytes", [40, 2**23])
+def test_every_order_of_dimensions_is_torchs(checked, tmp_path, monkeypatch, block_bytes):
+    monkeypatch.setattr(reordering, "_BLOCK_BYTES", block_bytes)
+    stored = noise(3, 4, 1, 5)
+    np.savez(tmp_path / "fortran.npz", x=np.asfortranarray(stored))
+    for axes in itertools.permutations(range(4)):
+        options = {"exact": True, "permute": {"x": axes}}
+        assert checked(stored, stored.permute(axes).contiguous(), **options).ok
+        assert tw.check(tmp_path / "fortran.npz", tmp_path / "expected", **options).ok
 
 
 def test_the_command_takes_the_options_and_refuses_bad_ones(checked, tmp_path):

@@ -13,7 +13,7 @@ from tensorwell._check.differences import (
     prefix_hints,
 )
 from tensorwell._check.operands import Operand, Side
-from tensorwell._check.pairing import Pairing, Renames
+from tensorwell._check.pairing import Pairing, Permutations, Renames
 from tensorwell._check.stored import every_checkpoint, one_checkpoint
 from tensorwell._errors import UsageError
 from tensorwell._patterns import Patterns
@@ -36,6 +36,7 @@ def check(
     any_dtype: bool = False,
     rename: Renames = (),
     transpose: Patterns = (),
+    permute: Permutations = (),
     using: Maker | None = None,
     progress: Progress | None = None,
 ) -> Report:
@@ -45,16 +46,19 @@ def check(
 
     Only headers are read unless `values`, `rtol`, `atol`, `exact` or `any_dtype` is given. Values
     are held to `torch.testing.assert_close`'s tolerances, NaN matching NaN; `exact` compares bits.
-    `any_dtype` compares values across dtypes, with the less precise one's tolerances. A request's
-    values are made by `using`: a `Client`, or by default the engine in this process.
+    `any_dtype` compares values across dtypes, with the less precise one's tolerances, and decodes
+    an FP8 or int8 weight that has a scale beside it. A request's values are made by
+    `using`: a `Client`, or by default the engine in this process.
 
     `rename` rewrites the names in `source`, by `re.sub` with each pattern and replacement in turn.
-    Those of its matrices whose new names match a pattern in `transpose` are then transposed.
+    Those of its matrices whose new names match a pattern in `transpose` are then transposed, and
+    `permute` gives other tensors' dimensions a new order, as in `{"experts": (0, 2, 1)}`.
     """
     given = [tolerance for tolerance in (rtol, atol) if tolerance is not None]
     if not all(tolerance >= 0 for tolerance in given) or (exact and given):
         raise UsageError("rtol and atol are at least 0, and do not go with exact")
-    values, pairing = values or exact or any_dtype or bool(given), Pairing(rename, transpose)
+    values = values or exact or any_dtype or bool(given)
+    pairing = Pairing(rename, transpose, permute, decode=any_dtype)
     with ExitStack() as stack:
         ours, theirs = _sides(source, against, using or InstalledEngine(), values, stack)
         actual, expected = pairing.paired(ours, theirs)

@@ -52,6 +52,14 @@ def register(commands: Commands) -> None:
         default=[],
         help="transpose FILE's matrices whose names, after any --rename, match; repeatable",
     )
+    parser.add_argument(
+        "--permute",
+        metavar="PATTERN=0,2,1",
+        type=_permutation,
+        action="append",
+        default=[],
+        help="reorder the dimensions of FILE's tensors that match, as torch.permute; repeatable",
+    )
     add_server(parser)
     add_json(parser)
 
@@ -68,6 +76,13 @@ def _rename(text: str) -> tuple[str, str]:
     if not pattern:
         raise argparse.ArgumentTypeError("write PATTERN=REPLACEMENT; '^=model.' adds a prefix")
     return pattern, replacement
+
+
+def _permutation(text: str) -> tuple[str, list[int]]:
+    pattern, _, axes = text.rpartition("=")
+    if not (pattern and all(axis.strip().isdecimal() for axis in axes.split(","))):
+        raise argparse.ArgumentTypeError("write a pattern and the new order, as in experts=0,2,1")
+    return pattern, [*map(int, axes.split(","))]
 
 
 def is_spec(name: str) -> bool:
@@ -104,6 +119,7 @@ def _check(arguments: argparse.Namespace) -> int:
             any_dtype=arguments.any_dtype,
             rename=arguments.rename,
             transpose=arguments.transpose,
+            permute=arguments.permute,
             using=using,
             progress=progress,
             **tolerances,
@@ -129,8 +145,10 @@ def _described(difference: Difference) -> str:
     sides = {"found": difference.actual, "expected": difference.expected}
     text = ", ".join(f"{side} {value}" for side, value in sides.items() if value)
     if difference.kind == "values":
-        return (
+        text = (
             f"{difference.mismatches:,} of {difference.elements:,} differ; largest error "
             f"{difference.largest_error:.6g} at {[*(difference.index or ())]}: {text}"
         )
-    return f"{text} ({difference.hint})" if difference.hint else text
+    if difference.relative_error is not None:
+        text += f"; relative error {difference.relative_error:.3g}"
+    return f"{text} ({remark})" if (remark := difference.hint or difference.pattern) else text

@@ -14,7 +14,7 @@ _NUMBER = re.compile("0*([0-9]+)")
 
 
 class Difference(BaseModel):
-    """One way in which a tensor differs. The last four fields are for `values`."""
+    """One way in which a tensor differs. The fields from `mismatches` on are for `values`."""
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
@@ -29,6 +29,10 @@ class Difference(BaseModel):
     largest_error: float | None = None
     """Absolute, among the mismatches. Infinite for NaN against a number, or for no number."""
     index: tuple[int, ...] | None = None
+    relative_error: float | None = None
+    """The L2 norm of the difference over that of the expected tensor."""
+    pattern: str | None = None
+    """What is plainly wrong, such as `a constant factor of 2` or `only rows 4 to 7`."""
 
 
 class Report(BaseModel):

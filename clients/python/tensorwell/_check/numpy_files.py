@@ -92,7 +92,8 @@ def _array(opened: Callable[[], IO[bytes]], size: int, where: str) -> Operand:
                     else np.frombuffer(data, stored).astype(little).tobytes()
                 )
 
-    return Operand(_DTYPES.get(little, little), shape, read, is_column_major=is_column_major)
+    order = tuple(reversed(range(len(shape)))) if is_column_major else ()
+    return Operand(_DTYPES.get(little, little), shape, read, stored_order=order)
 
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 Chunks = Iterable[bytes | bytearray | memoryview]
+Axes = tuple[int, ...]
 
 
 class Operand(NamedTuple):
@@ -21,7 +22,9 @@ class Operand(NamedTuple):
     """Gives the operand's bytes, little-endian."""
     scale: float | None = None
     zero_point: int | None = None
-    is_column_major: bool = False
+    stored_order: Axes = ()
+    """The dimensions as `read` runs through them, the slowest first. Empty for row-major."""
+    scaling: "Scaling | None" = None
 
     @classmethod
     def of(cls, entry: Entry, read: Callable[[], Chunks]) -> "Operand":
@@ -33,7 +36,7 @@ class Operand(NamedTuple):
 
     @property
     def type_name(self) -> str:
-        """A name that two operands share exactly when the same bytes mean the same values."""
+        """A name that two operands share if the same bytes, scaled alike, mean the same."""
         if self.scale is None:
             return str(self.dtype)
         return f"{self.dtype} (scale {self.scale}, zero_point {self.zero_point})"
@@ -52,15 +55,31 @@ class Operand(NamedTuple):
             return self.dtype.length_of(self.shape)
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def transposed(self) -> "Operand":
-        """A matrix's transpose is the same bytes, read in the other order."""
-        dtype, (columns, rows) = self.dtype, self.value_shape
+    def permuted(self, axes: Axes) -> "Operand":
+        """As `torch.permute` gives it: the same bytes, read in another order."""
+        dtype, shape = self.dtype, tuple(self.value_shape[axis] for axis in axes)
         if dtype is DType.FLOAT4_E2M1FN_X2 or dtype is ForeignDType.FLOAT4_E2M1FN:
             # As in a file, float4 values go in pairs just when a row has an even number of them.
-            dtype = ForeignDType.FLOAT4_E2M1FN if columns % 2 else DType.FLOAT4_E2M1FN_X2
-            columns = columns if columns % 2 else columns // 2
-        order = not self.is_column_major
-        return self._replace(dtype=dtype, shape=(rows, columns), is_column_major=order)
+            dtype = ForeignDType.FLOAT4_E2M1FN if shape[-1] % 2 else DType.FLOAT4_E2M1FN_X2
+            shape = shape if shape[-1] % 2 else (*shape[:-1], shape[-1] // 2)
+        order = tuple(map(axes.index, self.stored_order or range(len(axes))))
+        scaling = self.scaling and self.scaling.permuted(axes)
+        return self._replace(dtype=dtype, shape=shape, stored_order=order, scaling=scaling)
+
+
+class Scaling(NamedTuple):
+    """How a weight's stored codes become its values: (code - zero) * scale / divisor."""
+
+    scales: Operand
+    """One for each group, with as many dimensions as the weight."""
+    zeros: Operand | None
+    group: tuple[int, ...]
+    """The shape of the values that share a scale."""
+    divisor: int = 1
+
+    def permuted(self, axes: Axes) -> "Scaling":
+        zeros, group = self.zeros and self.zeros.permuted(axes), (self.group[a] for a in axes)
+        return Scaling(self.scales.permuted(axes), zeros, tuple(group), self.divisor)
 
 
 class Side(NamedTuple):
