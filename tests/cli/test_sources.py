@@ -8,7 +8,7 @@ from huggingface_hub import constants
 from safetensors.torch import save_file
 
 import tensorwell as tw
-from tensorwell._check.command import is_spec
+from tensorwell._terminal.arguments import is_spec
 from tensorwell_app.local import Local
 from tensorwell_app.settings import Settings
 from tests.support.command import tensorwell

@@ -1,6 +1,6 @@
 # The public names, which `__init__.py` imports lazily from this list.
 from ._check.checking import check
-from ._check.differences import Difference, Report
+from ._check.differences import Deviation, Difference, Report
 from ._client.asynchronous import AsyncClient
 from ._client.blocking import Client
 from ._client.tensors import Tensor, Tensors, load
@@ -23,6 +23,7 @@ from ._record.recording import record
 from ._requests.blueprints import Blueprint, Request
 from ._requests.plans import Plan, PlannedTensor
 from ._schemas import DType, __version__
+from ._trace.tracing import trace
 from ._twin.folder import twin
 from ._twin.request import like
 
@@ -32,6 +33,7 @@ __all__ = [
     "BusyError",
     "Client",
     "DType",
+    "Deviation",
     "DeviceUnavailableError",
     "Difference",
     "FileChangedError",
@@ -56,6 +58,7 @@ __all__ = [
     "load",
     "make",
     "record",
+    "trace",
     "twin",
 ]
 

@@ -29,6 +29,7 @@ _MODULES = {
     "twin": "_twin",
     "like": "_twin",
     "check": "_check",
+    "trace": "_trace",
     "record": "_record",
     "plan": "_describe",
     "inspect": "_describe",

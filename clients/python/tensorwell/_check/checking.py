@@ -1,7 +1,7 @@
 """Checking a checkpoint against another, or against a request."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
@@ -15,11 +15,13 @@ from tensorwell._check.differences import (
 from tensorwell._check.operands import Operand, Side
 from tensorwell._check.pairing import Pairing, Permutations, Renames
 from tensorwell._check.stored import every_checkpoint, one_checkpoint
+from tensorwell._check.traced import part_of_trace
 from tensorwell._errors import UsageError
 from tensorwell._patterns import Patterns
 from tensorwell._requests.makers import Cursor, InstalledEngine, Maker, Progress
 from tensorwell._storage.files import StrPath
 from tensorwell._storage.sources import open_folder
+from tensorwell._storage.traces import EPS, Precision, trace_in
 
 if TYPE_CHECKING:
     from tensorwell._requests.blueprints import RequestLike
@@ -34,6 +36,7 @@ def check(
     atol: float | None = None,
     exact: bool = False,
     any_dtype: bool = False,
+    precision: Precision | None = None,
     rename: Renames = (),
     transpose: Patterns = (),
     permute: Permutations = (),
@@ -50,6 +53,9 @@ def check(
     an FP8 or int8 weight that has a scale beside it. A request's values are made by
     `using`: a `Client`, or by default the engine in this process.
 
+    Against a trace, the values of the tensors that `source` has are held to the trace's rounding
+    errors in `precision`, by default their own dtype. A tolerance or `exact` replaces that test.
+
     `rename` rewrites the names in `source`, by `re.sub` with each pattern and replacement in turn.
     Those of its matrices whose new names match a pattern in `transpose` are then transposed, and
     `permute` gives other tensors' dimensions a new order, as in `{"experts": (0, 2, 1)}`.
@@ -57,22 +63,41 @@ def check(
     given = [tolerance for tolerance in (rtol, atol) if tolerance is not None]
     if not all(tolerance >= 0 for tolerance in given) or (exact and given):
         raise UsageError("rtol and atol are at least 0, and do not go with exact")
+    if precision not in (None, *EPS) or (precision and (exact or given)):
+        raise UsageError(f"precision is one of {', '.join(EPS)}, and goes with no tolerance")
     values = values or exact or any_dtype or bool(given)
     pairing = Pairing(rename, transpose, permute, decode=any_dtype)
     with ExitStack() as stack:
         ours, theirs = _sides(source, against, using or InstalledEngine(), values, stack)
         actual, expected = pairing.paired(ours, theirs)
-        differences = list(layout_differences(actual, expected, any_dtype))
-        if values:
-            unlike = {difference.name for difference in differences}
-            pairs = {
-                name: (actual[name], expected[name]) for name in expected if name not in unlike
-            }
-            differences += _value_differences(pairs, rtol, atol, exact, progress)
-    compared, order = len(actual.keys() & expected.keys()), theirs.order
+        order, left_out, errors = theirs.order, None, None
+        if trace := trace_in(theirs.metadata):
+            expected = part_of_trace(actual, expected, theirs, trace)
+            order, left_out = [*expected], len(trace.tensors) - len(expected)
+            values = any_dtype = True
+        elif precision:
+            raise UsageError("precision is for a check against a trace, and this is none")
+        if trace and not (exact or given):
+            from tensorwell._check.verdict import Verdict  # Loads NumPy.
+
+            verdict = Verdict(precision)
+            verdict.judge(actual, expected, trace, _counter(progress, actual.values()))
+            differences, errors = verdict.differences, verdict.errors
+        else:
+            differences = list(layout_differences(actual, expected, any_dtype))
+            if values:
+                unlike = {difference.name for difference in differences}
+                pairs = {
+                    name: (actual[name], expected[name]) for name in expected if name not in unlike
+                }
+                differences += _value_differences(pairs, rtol, atol, exact, progress)
+    compared = len(actual.keys() & expected.keys())
     del ours, theirs, actual, expected  # Sorting many differences needs their memory.
     differences = in_order(differences, order)
-    return Report(compared=compared, differences=differences, hints=prefix_hints(differences))
+    hints = prefix_hints(differences)
+    return Report(
+        compared=compared, differences=differences, hints=hints, left_out=left_out, errors=errors
+    )
 
 
 def _value_differences(
@@ -84,7 +109,15 @@ def _value_differences(
 ) -> Iterator[Difference]:
     from tensorwell._check.closeness import Tolerance, compare  # Loads NumPy.
 
-    done, total = 0, sum(actual.length for actual, _ in pairs.values())
+    advance = _counter(progress, (actual for actual, _ in pairs.values()))
+    for name, pair in pairs.items():
+        if difference := compare(name, *pair, Tolerance(rtol, atol, exact), advance):
+            yield difference
+
+
+def _counter(progress: Progress | None, operands: Iterable[Operand]) -> Callable[[int], None]:
+    """A function that takes the bytes just compared, and reports the total so far."""
+    done, total = 0, sum(operand.length for operand in operands)
 
     def advance(length: int) -> None:
         nonlocal done
@@ -92,9 +125,7 @@ def _value_differences(
         if progress:
             progress(done, total)
 
-    for name, pair in pairs.items():
-        if difference := compare(name, *pair, Tolerance(rtol, atol, exact), advance):
-            yield difference
+    return advance
 
 
 def _sides(

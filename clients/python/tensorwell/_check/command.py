@@ -1,19 +1,18 @@
 """`tensorwell check`."""
 
 import argparse
-import json
-from pathlib import Path
 
 from tensorwell._check.checking import check
-from tensorwell._check.differences import Difference
+from tensorwell._check.differences import Difference, Report
 from tensorwell._errors import UsageError
-from tensorwell._storage.formats import CONFIG, is_index
+from tensorwell._storage.traces import EPS
 from tensorwell._terminal.arguments import (
     SOURCES,
     Commands,
     add_command,
     add_json,
     add_server,
+    is_spec,
     maker_for,
 )
 from tensorwell._terminal.output import print_table, printable, progress_bar
@@ -36,6 +35,11 @@ def register(commands: Commands) -> None:
         "--any-dtype",
         action="store_true",
         help="compare the data across dtypes, with the less precise one's tolerances",
+    )
+    parser.add_argument(
+        "--precision",
+        choices=EPS,
+        help="against a trace, the dtype that the port computes in; default: that of its tensors",
     )
     parser.add_argument(
         "--rename",
@@ -85,20 +89,6 @@ def _permutation(text: str) -> tuple[str, list[int]]:
     return pattern, [*map(int, axes.split(","))]
 
 
-def is_spec(name: str) -> bool:
-    """Whether an argument that may name a request or a checkpoint names a request."""
-    path = Path(name)
-    if name == "-" or path.is_fifo():
-        return True
-    if path.suffix.lower() != ".json" or "://" in name or path.is_dir():
-        return False
-    try:
-        keys = dict(json.loads(path.read_bytes())).keys()
-    except (OSError, ValueError, TypeError, RecursionError):
-        return not is_index(name)  # The reader that is then chosen will explain the fault.
-    return "tensors" in keys or not ("weight_map" in keys or is_index(name) or path.name == CONFIG)
-
-
 def _check(arguments: argparse.Namespace) -> int:
     """List every difference from a request or from another checkpoint."""
     tolerances = {"rtol": arguments.rtol, "atol": arguments.atol}
@@ -117,6 +107,7 @@ def _check(arguments: argparse.Namespace) -> int:
             values=values,
             exact=arguments.exact,
             any_dtype=arguments.any_dtype,
+            precision=arguments.precision,
             rename=arguments.rename,
             transpose=arguments.transpose,
             permute=arguments.permute,
@@ -129,7 +120,8 @@ def _check(arguments: argparse.Namespace) -> int:
     elif report.ok:
         what = "names, shapes, dtypes and values" if values else "names, shapes and dtypes"
         what = "names, shapes and values" if arguments.any_dtype else what
-        print(f"no difference in the {what} of {report.compared:,} tensors")
+        what = what if report.left_out is None else "values"
+        print(f"no difference in the {what} of {report.compared:,} tensors{_scope(report)}")
     else:
         rows = ((d.name, d.kind, _described(d)) for d in report.differences)
         print_table(["tensor", "difference", "detail"], rows)
@@ -137,18 +129,33 @@ def _check(arguments: argparse.Namespace) -> int:
             print(f"\nhint: {printable(hint)}")
         count = len({difference.name for difference in report.differences})
         summary = f"{count:,} tensors differ; the first is" if count > 1 else "1 tensor differs:"
-        print(f"\n{summary} {printable(report.differences[0].name)}")
+        if any(difference.kind == "unjudged" for difference in report.differences):
+            summary = f"{count:,} of the tensors differ or cannot be judged; the first is"
+        print(f"\n{summary} {printable(report.differences[0].name)}{_scope(report)}")
     return 0 if report.ok else 1
+
+
+def _scope(report: Report) -> str:
+    """What a verdict against a trace does not cover, as further lines."""
+    errors, lines = report.errors or [], [""]
+    if report.left_out:
+        lines.append(f"left out {report.left_out:,} of the trace's tensors, which the port lacks")
+    if rows := sum(each.excused_rows for each in errors):
+        lines.append(f"excused {rows:,} rows that follow a near tie in routing")
+    if report.ok and any(each.precision in ("bfloat16", "float16") for each in errors):
+        lines.append("16 bits can hide a small fault, like another eps or GELU; try float32 too")
+    return "\n".join(lines)
 
 
 def _described(difference: Difference) -> str:
     sides = {"found": difference.actual, "expected": difference.expected}
     text = ", ".join(f"{side} {value}" for side, value in sides.items() if value)
-    if difference.kind == "values":
+    if difference.mismatches:
         text = (
             f"{difference.mismatches:,} of {difference.elements:,} differ; largest error "
             f"{difference.largest_error:.6g} at {[*(difference.index or ())]}: {text}"
         )
     if difference.relative_error is not None:
-        text += f"; relative error {difference.relative_error:.3g}"
-    return f"{text} ({remark})" if (remark := difference.hint or difference.pattern) else text
+        text += f"{'; ' if text else ''}relative error {difference.relative_error:.3g}"
+    remark = "; ".join(filter(None, (difference.pattern, difference.hint)))
+    return f"{text} ({remark})" if text and remark else text or remark

@@ -19,7 +19,7 @@ class Difference(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
     name: str
-    kind: Literal["missing", "extra", "shape", "dtype", "values"]
+    kind: Literal["missing", "extra", "shape", "dtype", "values", "unjudged"]
     actual: str | None = None
     """Its shape or dtype or, for `values`, the element at `index`."""
     expected: str | None = None
@@ -35,12 +35,34 @@ class Difference(BaseModel):
     """What is plainly wrong, such as `a constant factor of 2` or `only rows 4 to 7`."""
 
 
+class Deviation(BaseModel):
+    """How far one tensor of a port is from its trace, and how far it may be."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    name: str
+    error: float
+    """The relative L2 error, without the excused rows."""
+    limit: float
+    """0 for integers and bools."""
+    worst_row: float
+    row_limit: float
+    precision: str | None
+    """The dtype whose rounding error set the limits."""
+    excused_rows: int
+    """Those that differ after a near tie in routing."""
+
+
 class Report(BaseModel):
     compared: int
     """Tensors that both sides have."""
     differences: list[Difference]
-    """In a request's own order, or else in natural order: `layers.2` before `layers.10`."""
+    """In the order of a request or a trace, or else in natural order: `h.2` before `h.10`."""
     hints: list[str]
+    left_out: int | None = None
+    """Against a trace, its tensors that the port lacks."""
+    errors: list[Deviation] | None = None
+    """Against a trace, those of each tensor that was measured, in the order of the run."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -15,7 +15,7 @@ from tensorwell._errors import UsageError
 from tensorwell._requests.makers import Maker, Progress
 from tensorwell._requests.plans import Plan
 from tensorwell._storage import formats
-from tensorwell._storage.files import DiskFile, StrPath
+from tensorwell._storage.files import DiskFile, File, StrPath
 from tensorwell._storage.records import Record, Records, is_marked, metadata_of
 from tensorwell._storage.replacing import (
     local_path,
@@ -74,8 +74,14 @@ class FileOutput:
                 finally:
                     failed.set()
 
+    def copy(self, file: File) -> None:
+        with self.opened(file, None) as scatter:
+            position = 0
+            for chunk in file.chunks(0, file.size):
+                position += scatter.write(position, chunk)
+
     @contextmanager
-    def opened(self, plan: Plan, progress: Progress | None) -> Iterator["Scatter"]:
+    def opened(self, plan: Plan | File, progress: Progress | None) -> Iterator["Scatter"]:
         """The file appears when the block ends well."""
         if stream := open_stream(self._path):
             with stream:

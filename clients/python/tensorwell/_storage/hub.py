@@ -42,7 +42,7 @@ class _HubFolder(Folder):
 
 
 def open_hub(source: str, cursor: Cursor, stack: ExitStack) -> tuple[Folder, str | None]:
-    uri = _parsed(source)
+    uri = parse_address(source)
     if huggingface_hub.is_offline_mode():
         return on_disk(_cached(source, uri) / uri.path_in_repo, cursor)
     headers = build_hf_headers(library_name="tensorwell")
@@ -59,7 +59,7 @@ def open_hub(source: str, cursor: Cursor, stack: ExitStack) -> tuple[Folder, str
     return _HubFolder(source, cursor, web, url, inside), named
 
 
-def _parsed(source: str) -> HfUri:
+def parse_address(source: str) -> HfUri:
     try:
         uri = huggingface_hub.parse_hf_uri(source)
         if uri.type in ("model", "dataset", "space") and is_inside(uri.path_in_repo or "."):

@@ -1,13 +1,16 @@
 """The arguments that several commands take."""
 
 import argparse
+import json
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from tensorwell._errors import UsageError
 from tensorwell._requests.makers import InstalledEngine, Maker
+from tensorwell._storage.formats import CONFIG, is_index
 
 if TYPE_CHECKING:
     from tensorwell._client.blocking import Client
@@ -40,6 +43,20 @@ def add_force(parser: argparse.ArgumentParser) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, for programs")
+
+
+def is_spec(name: str) -> bool:
+    """Whether an argument that may name a request or a checkpoint names a request."""
+    path = Path(name)
+    if name == "-" or path.is_fifo():
+        return True
+    if path.suffix.lower() != ".json" or "://" in name or path.is_dir():
+        return False
+    try:
+        keys = dict(json.loads(path.read_bytes())).keys()
+    except (OSError, ValueError, TypeError, RecursionError):
+        return not is_index(name)  # The reader that is then chosen will explain the fault.
+    return "tensors" in keys or not ("weight_map" in keys or is_index(name) or path.name == CONFIG)
 
 
 def client_for(url: str) -> "Client":
