@@ -26,15 +26,15 @@ def layers(count: int, width: int) -> dict[str, Any]:
     return {"rng": "portable", "seed": 0, "tensors": specs}
 
 
-def peak_anonymous(command: list[str]) -> float:
+def peak_anonymous(command: list[str], status: int = 0) -> float:
     """In MiB. Mapped libraries are left out: a long run has them evicted, which hides growth."""
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = max([peak, *map(int, re.findall(r"RssAnon:\s*(\d+)", status))])
+            usage = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"RssAnon:\s*(\d+)", usage))])
             time.sleep(0.005)
-    if process.returncode:
+    if process.returncode != status:
         raise subprocess.CalledProcessError(process.returncode, command)
     return peak / 1024
 
@@ -74,6 +74,32 @@ def reordering_targets() -> list[Target]:
         Target(f"memory above idle, `check` {case}", peak - base, 128, True, "MiB")
         for case, peak, base in zip(cases, busy, idle, strict=True)
     ]
+
+
+def check_explained(folder: Path, rows: int, columns: int) -> float:
+    """An int8 weight with a scale for every 32 values, against two ranks' halves of another."""
+    folder.mkdir()
+    port, page = str(folder / "port"), folder / "page.html"
+    codes = np.resize(np.arange(127, dtype=np.int8), (rows, columns))
+    scales = np.ones((rows, columns // 32), np.float32)
+    save_file({"weight": codes, "weight_scale": scales}, port)
+    for rank, half in enumerate(np.hsplit(codes, 2)):
+        place = json.dumps({"weight": {"saved_offsets": [0, rank * columns // 2]}})
+        path = folder / f"shard-{rank + 1:05}-model-00001-of-00001.safetensors"
+        save_file({"weight": half * np.float32(2)}, path, {"DCP_SHARDING_INFO": place})
+    options = "--against", str(folder), "--any-dtype", "--html", str(page)
+    peak = peak_anonymous([*COMMAND, "check", port, *options], status=1)
+    if "a constant factor of 0.5" not in page.read_text():
+        raise RuntimeError("the page does not explain the difference")
+    return peak
+
+
+def explaining_target() -> Target:
+    with tempfile.TemporaryDirectory() as name:
+        idle = check_explained(Path(name, "idle"), 2, 64)
+        busy = check_explained(Path(name, "busy"), 8192, 16384)
+    case = "`check --html` of a scaled int8 weight against two ranks' 512 MiB"
+    return Target(f"memory above idle, {case}", busy - idle, 128, True, "MiB")
 
 
 def bytes_read_by_like(path: Path, request: dict[str, Any]) -> int:
@@ -126,6 +152,7 @@ def main() -> int:
         Target("memory above idle, `make` in shards", busy[0] - idle[0], 128, True, "MiB"),
         Target("memory above idle, `check --values`", busy[1] - idle[1], 128, True, "MiB"),
         *reordering_targets(),
+        explaining_target(),
         *start_up_targets(),
     ]
     preface = f"On {machine()}. Idle, `make` holds {idle[0]:.0f} MiB."

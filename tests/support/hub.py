@@ -52,7 +52,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer(200, body=json.dumps({"id": "o/m", "sha": COMMIT, "siblings": files}).encode())
 
     def send_file(self, cut=None):
-        file = self.server.folder / unquote(self.path.removeprefix(self.server.resolve + "/"))
+        file = self.server.folder / unquote(
+            urlsplit(self.path).path.removeprefix(self.server.resolve + "/")
+        )
         if not file.is_file():
             return self.answer(404, {"X-Error-Code": "EntryNotFound"})
         data = file.read_bytes()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from tensorwell._check.differences import (
     Difference,
     Report,
-    in_order,
     layout_differences,
+    name_order,
     prefix_hints,
 )
 from tensorwell._check.operands import Operand, Side
@@ -20,6 +20,7 @@ from tensorwell._errors import UsageError
 from tensorwell._patterns import Patterns
 from tensorwell._requests.makers import Cursor, InstalledEngine, Maker, Progress
 from tensorwell._storage.files import StrPath
+from tensorwell._storage.page_output import PageOutput
 from tensorwell._storage.sources import open_folder
 from tensorwell._storage.traces import EPS, Precision, trace_in
 
@@ -40,6 +41,7 @@ def check(
     rename: Renames = (),
     transpose: Patterns = (),
     permute: Permutations = (),
+    html: StrPath | None = None,
     using: Maker | None = None,
     progress: Progress | None = None,
 ) -> Report:
@@ -47,11 +49,12 @@ def check(
 
     Two folders are compared whole, with their subfolders and adapters.
 
-    Only headers are read unless `values`, `rtol`, `atol`, `exact` or `any_dtype` is given. Values
-    are held to `torch.testing.assert_close`'s tolerances, NaN matching NaN; `exact` compares bits.
-    `any_dtype` compares values across dtypes, with the less precise one's tolerances, and decodes
-    an FP8 or int8 weight that has a scale beside it. A request's values are made by
-    `using`: a `Client`, or by default the engine in this process.
+    Only headers are read unless `values`, `rtol`, `atol`, `exact`, `any_dtype` or `html` is given.
+    Values are held to `torch.testing.assert_close`'s tolerances, NaN matching NaN; `exact` compares
+    bits. `any_dtype` compares values across dtypes, with the less precise one's tolerances, and
+    decodes an FP8 or int8 weight that has a scale beside it. A request's values are made by
+    `using`: a `Client`, or by default the engine in this process. `html` is the path of a page to
+    write, with each tensor's error and a heat map.
 
     Against a trace, the values of the tensors that `source` has are held to the trace's rounding
     errors in `precision`, by default their own dtype. A tolerance or `exact` replaces that test.
@@ -65,7 +68,8 @@ def check(
         raise UsageError("rtol and atol are at least 0, and do not go with exact")
     if precision not in (None, *EPS) or (precision and (exact or given)):
         raise UsageError(f"precision is one of {', '.join(EPS)}, and goes with no tolerance")
-    values = values or exact or any_dtype or bool(given)
+    page = None if html is None else PageOutput(html)
+    values = values or exact or any_dtype or bool(given or page)
     pairing = Pairing(rename, transpose, permute, decode=any_dtype)
     with ExitStack() as stack:
         ours, theirs = _sides(source, against, using or InstalledEngine(), values, stack)
@@ -91,13 +95,22 @@ def check(
                     name: (actual[name], expected[name]) for name in expected if name not in unlike
                 }
                 differences += _value_differences(pairs, rtol, atol, exact, progress)
-    compared = len(actual.keys() & expected.keys())
-    del ours, theirs, actual, expected  # Sorting many differences needs their memory.
-    differences = in_order(differences, order)
-    hints = prefix_hints(differences)
-    return Report(
-        compared=compared, differences=differences, hints=hints, left_out=left_out, errors=errors
-    )
+        compared, key = len(actual.keys() & expected.keys()), name_order(order)
+        operands = page and (actual, expected)
+        del ours, theirs, actual, expected  # Sorting many differences needs their memory.
+        differences.sort(key=lambda difference: key(difference.name))
+        report = Report(
+            compared=compared,
+            differences=differences,
+            hints=prefix_hints(differences),
+            left_out=left_out,
+            errors=errors,
+        )
+        if page and operands:
+            from tensorwell._check.reporting import page_of  # Loads NumPy.
+
+            page.write(page_of(report, (source, against), *operands, order))
+    return report
 
 
 def _value_differences(

@@ -3,7 +3,7 @@
 import argparse
 
 from tensorwell._check.checking import check
-from tensorwell._check.differences import Difference, Report
+from tensorwell._check.wording import described, scope, summary
 from tensorwell._errors import UsageError
 from tensorwell._storage.traces import EPS
 from tensorwell._terminal.arguments import (
@@ -64,6 +64,9 @@ def register(commands: Commands) -> None:
         default=[],
         help="reorder the dimensions of FILE's tensors that match, as torch.permute; repeatable",
     )
+    parser.add_argument(
+        "--html", metavar="FILE", help="also write each tensor's error and a heat map as one page"
+    )
     add_server(parser)
     add_json(parser)
 
@@ -96,6 +99,7 @@ def _check(arguments: argparse.Namespace) -> int:
     if arguments.exact and tolerant:
         raise UsageError("--exact allows no difference, so it takes no --rtol or --atol")
     values = arguments.values or arguments.exact or arguments.any_dtype or tolerant
+    values = values or arguments.html is not None
     if is_spec(against := arguments.against):
         from tensorwell._storage.spec_files import read_spec  # Slow to import.
 
@@ -111,51 +115,22 @@ def _check(arguments: argparse.Namespace) -> int:
             rename=arguments.rename,
             transpose=arguments.transpose,
             permute=arguments.permute,
+            html=arguments.html,
             using=using,
             progress=progress,
             **tolerances,
         )
     if arguments.json:
         print(report.model_dump_json(indent=2, exclude_none=True, ensure_ascii=True))
-    elif report.ok:
-        what = "names, shapes, dtypes and values" if values else "names, shapes and dtypes"
-        what = "names, shapes and values" if arguments.any_dtype else what
-        what = what if report.left_out is None else "values"
-        print(f"no difference in the {what} of {report.compared:,} tensors{_scope(report)}")
-    else:
-        rows = ((d.name, d.kind, _described(d)) for d in report.differences)
+        return 0 if report.ok else 1
+    if not report.ok:
+        rows = ((d.name, d.kind, described(d)) for d in report.differences)
         print_table(["tensor", "difference", "detail"], rows)
         for hint in report.hints:
             print(f"\nhint: {printable(hint)}")
-        count = len({difference.name for difference in report.differences})
-        summary = f"{count:,} tensors differ; the first is" if count > 1 else "1 tensor differs:"
-        if any(difference.kind == "unjudged" for difference in report.differences):
-            summary = f"{count:,} of the tensors differ or cannot be judged; the first is"
-        print(f"\n{summary} {printable(report.differences[0].name)}{_scope(report)}")
+        print()
+    what = "names, shapes, dtypes and values" if values else "names, shapes and dtypes"
+    what = "names, shapes and values" if arguments.any_dtype else what
+    for line in summary(report, what if report.left_out is None else "values"), *scope(report):
+        print(printable(line))
     return 0 if report.ok else 1
-
-
-def _scope(report: Report) -> str:
-    """What a verdict against a trace does not cover, as further lines."""
-    errors, lines = report.errors or [], [""]
-    if report.left_out:
-        lines.append(f"left out {report.left_out:,} of the trace's tensors, which the port lacks")
-    if rows := sum(each.excused_rows for each in errors):
-        lines.append(f"excused {rows:,} rows that follow a near tie in routing")
-    if report.ok and any(each.precision in ("bfloat16", "float16") for each in errors):
-        lines.append("16 bits can hide a small fault, like another eps or GELU; try float32 too")
-    return "\n".join(lines)
-
-
-def _described(difference: Difference) -> str:
-    sides = {"found": difference.actual, "expected": difference.expected}
-    text = ", ".join(f"{side} {value}" for side, value in sides.items() if value)
-    if difference.mismatches:
-        text = (
-            f"{difference.mismatches:,} of {difference.elements:,} differ; largest error "
-            f"{difference.largest_error:.6g} at {[*(difference.index or ())]}: {text}"
-        )
-    if difference.relative_error is not None:
-        text += f"{'; ' if text else ''}relative error {difference.relative_error:.3g}"
-    remark = "; ".join(filter(None, (difference.pattern, difference.hint)))
-    return f"{text} ({remark})" if text and remark else text or remark

@@ -3,12 +3,13 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
 from tensorwell._check.operands import Operand
+from tensorwell._storage.traces import Precision
 
 _NUMBER = re.compile("0*([0-9]+)")
 
@@ -47,7 +48,7 @@ class Deviation(BaseModel):
     """0 for integers and bools."""
     worst_row: float
     row_limit: float
-    precision: str | None
+    precision: Precision | None
     """The dtype whose rounding error set the limits."""
     excused_rows: int
     """Those that differ after a near tie in routing."""
@@ -103,17 +104,17 @@ def layout_differences(
             yield Difference(name=name, kind="extra", actual=_summary(ours))
 
 
-def in_order(differences: Iterable[Difference], names: Sequence[str]) -> list[Difference]:
-    """The differences about `names` in that order, and then the others in natural order."""
+def name_order(names: Sequence[str]) -> Callable[[str], tuple[int, str, str]]:
+    """A key that sorts `names` into that order, and then all others into natural order."""
     places = {name: place for place, name in enumerate(names)}
 
-    def key(difference: Difference) -> tuple[int, str, str]:
-        if (name := difference.name) in places:
+    def key(name: str) -> tuple[int, str, str]:
+        if name in places:
             return places[name], "", name
         # With its length before it, a number sorts as text just as it does as a number.
         return len(places), _NUMBER.sub(lambda n: f"{len(n[1]):09}{n[1]}", name), name
 
-    return sorted(differences, key=key)
+    return key
 
 
 def prefix_hints(differences: Sequence[Difference]) -> list[str]:
