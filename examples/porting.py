@@ -1,18 +1,7 @@
-"""The module that docs/porting.md ports to Rust."""
+"""The model that docs/porting.md ports to Rust: transformers' GPT-2, with one narrow block."""
 
-import torch
-from torch import nn
+from transformers import GPT2Config, GPT2Model
 
 
-class Model(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.up = nn.Linear(16, 64)
-        self.relu = nn.ReLU()
-        self.down = nn.Linear(64, 16)
-        self.norm = nn.LayerNorm(16)
-        self.head = nn.Linear(16, 10)
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self.head(self.norm(self.down(self.relu(self.up(x)))))
-        return logits
+def gpt2() -> GPT2Model:
+    return GPT2Model(GPT2Config(n_layer=1, n_embd=128, n_head=2))  # type: ignore[no-untyped-call]

@@ -70,8 +70,9 @@ def test_the_porting_guide_finds_the_wrong_layer_and_mends_it(run_block, monkeyp
     monkeypatch.setenv("CARGO_TARGET_DIR", str(ROOT / "clients/rust/target/porting"))
     page = PORTING.read_text(encoding="utf-8")
     *_, faulty, mended = [run_block(kind, code) for kind, code in BLOCK.findall(page)]
-    assert faulty.endswith("2 tensors differ; the first is 3.norm\nstatus 1\n")
-    assert mended == "no difference in the names, shapes, dtypes and values of 5 tensors\n"
+    assert "8 tensors differ; the first is h.0.ln_1\n" in faulty
+    assert faulty.endswith("status 1\n")
+    assert mended.startswith("no difference in the values of 10 tensors\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

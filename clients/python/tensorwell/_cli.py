@@ -48,7 +48,10 @@ def run() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A tensor's name may be in any script.
         sys.stdout.reconfigure(errors="backslashreplace")
     status = main(sys.argv[1:])
-    gc.freeze()  # With torch loaded, the collections at exit would take a sixth of a small `make`.
+    # With torch loaded, the collections at exit would take a sixth of a small `make`. Triton needs
+    # them, or it prints a page about leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
     sys.exit(status)
 
 
