@@ -1,6 +1,7 @@
 """The rows in which a right port may have chosen another expert, and what that changes later."""
 
 import math
+from collections import deque
 from collections.abc import Iterable
 from itertools import accumulate
 from operator import mul
@@ -12,6 +13,8 @@ from tensorwell._storage.traces import Choice, Precision
 
 # Attention carries one row's change to the others, and a later layer may enlarge it.
 _GROWTH = 2
+# The change is largest in the experts' own output, and is diluted in the tensors after it.
+_REMEMBERED = 4
 
 
 class NearTies:
@@ -22,10 +25,16 @@ class NearTies:
         """By the precision, and by how many rows the choice had."""
         self.was_tipped = False
         """Whether the port has been seen to choose otherwise."""
-        self.spread = 0.0
-        """The relative error that those choices may cause in any later tensor."""
-        self.row_spread = 0.0
-        """The same in a single row."""
+        self._latest = deque([(0.0, 0.0)], _REMEMBERED)
+
+    @property
+    def spread(self) -> float:
+        """The relative error that the port's other choices may cause in the next tensor."""
+        return _GROWTH * max(error for error, _ in self._latest)
+
+    @property
+    def row_spread(self) -> float:
+        return _GROWTH * max(row_error for _, row_error in self._latest)
 
     def add(self, choices: Iterable[Choice]) -> None:
         for choice in choices:
@@ -48,6 +57,4 @@ class NearTies:
 
     def saw(self, error: float, row_error: float) -> None:
         """Notes the errors of rows that were excused."""
-        self.was_tipped = True
-        self.spread = max(self.spread, _GROWTH * error)
-        self.row_spread = max(self.row_spread, _GROWTH * row_error)
+        self._latest.append((error, row_error))

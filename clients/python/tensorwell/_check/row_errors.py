@@ -8,8 +8,10 @@ import numpy as np
 
 from tensorwell._check.blocks import Array, Block, block_pairs, errors, widened
 from tensorwell._check.operands import Operand
-from tensorwell._storage.traces import MASKED, Precision, row_width
+from tensorwell._storage.traces import MASKED, Precision
 
+Excuses = Callable[[Array, Array], Array]
+"""Takes some rows' numbers and relative errors, and says which of them are excused."""
 _LOWEST = {"float32": -3.4028e38, "bfloat16": -3.3895e38, "float16": -65504.0}
 
 
@@ -54,8 +56,12 @@ class RowErrors:
     def relative(self, rows: Rows) -> float:
         return math.sqrt(rows.squares) / self.norm
 
+    def add(self, actual: Operand, expected: Operand, excuses: Excuses) -> None:
+        for ours, theirs in block_pairs(actual, expected):
+            self._add(ours, theirs, excuses)
+
     @np.errstate(all="ignore")
-    def add(self, ours: Block, theirs: Block, excuses: Callable[[Array, Array], Array]) -> None:
+    def _add(self, ours: Block, theirs: Block, excuses: Excuses) -> None:
         wrong, wanted = self.errors(ours, theirs)
         squares, norms = (np.einsum("ij,ij->i", each, each) for each in (wrong, wanted))
         relative = np.sqrt(squares) / np.maximum(np.sqrt(norms), self.row_floor)
@@ -78,18 +84,3 @@ class RowErrors:
         magnitudes = np.abs(widened(wanted))
         magnitudes[~np.isfinite(magnitudes)] = 0
         return errors(found, wanted), magnitudes
-
-
-def row_errors(
-    actual: Operand,
-    expected: Operand,
-    row_floor: float,
-    precision: Precision,
-    is_unordered: bool,
-    excuses: Callable[[Array, Array], Array],
-) -> RowErrors:
-    """`excuses` takes some rows' numbers and relative errors, and says which are set apart."""
-    sums = RowErrors(row_width(expected.shape), row_floor, precision, is_unordered)
-    for ours, theirs in block_pairs(actual, expected):
-        sums.add(ours, theirs, excuses)
-    return sums

@@ -11,16 +11,18 @@ from tensorwell._check.near_ties import NearTies
 from tensorwell._check.operands import Operand
 from tensorwell._check.pairing import Operands
 from tensorwell._check.patterns import diagnosis
-from tensorwell._check.row_errors import RowErrors, row_errors
+from tensorwell._check.row_errors import RowErrors
 from tensorwell._storage.traces import EPS, Precision, Trace, Traced, row_width
 from tensorwell_schemas.dtypes import DType, Kind
 
 # How many times torch's own rounding error a port may have. In 16 bits that error comes from
 # storing each result, which every port does alike. In float32 it depends on the order of the sums.
-LIMITS: dict[Precision, float] = {"float32": 30, "bfloat16": 4, "float16": 4}
+LIMITS: dict[Precision, float] = {"float32": 20, "bfloat16": 4, "float16": 4}
 _MOST_ERROR = 0.5
 """Past this a port is too like a wrong one to pass, however large the limit."""
 _FEW_VALUES = 32
+_SPILL = 0.5
+"""The share of the excused rows' error that the same tensor's other rows may have."""
 _PRECISIONS: dict[object, Precision] = {
     DType.FLOAT64: "float32",
     DType.FLOAT32: "float32",
@@ -104,19 +106,21 @@ class Verdict:
     ) -> Difference | None:
         ties, precision, shape = self._ties, self._precision, theirs.shape
         is_chosen = traced.role == "chosen" and precision != "float32"
+        width = row_width(shape) if limit or is_chosen else 1
 
         def excuses(numbers: Array, errors: Array) -> Array:
             if traced.role == "routed" or not ties.any_in(precision):
                 return np.zeros(len(numbers), bool)
             # Once a token has gone to another expert, any later choice may change.
             tied = is_chosen and ties.was_tipped
-            tied = tied or ties.among(numbers, shape, row_width(shape), precision)
+            tied = tied or ties.among(numbers, shape, width, precision)
             return np.asarray(tied & (errors > row_limit))
 
-        rows = row_errors(ours, theirs, traced.row_floor, precision, is_chosen, excuses)
+        rows = RowErrors(width, traced.row_floor, precision, is_chosen)
+        rows.add(ours, theirs, excuses)
         error, excused = rows.relative(rows.judged), rows.relative(rows.excused)
-        spread = max(ties.spread, excused) if limit else 0
-        row_spread = max(ties.row_spread, rows.excused.worst) if limit else 0
+        spread = max(ties.spread, excused * _SPILL) if limit else 0
+        row_spread = max(ties.row_spread, rows.excused.worst * _SPILL) if limit else 0
         measured = Deviation(
             name=traced.name,
             error=error,
@@ -138,7 +142,9 @@ class Verdict:
         if error > _MOST_ERROR:
             return _unjudged(traced.name, f"rounding in {precision} could hide any fault in it")
         if rows.excused.count:
-            ties.saw(*((excused, rows.excused.worst) if limit else (0, 0)))
+            ties.was_tipped = True
+            if limit:
+                ties.saw(excused, rows.excused.worst)
         return None
 
 
@@ -149,9 +155,9 @@ def _differing(measured: Deviation, ours: Operand, theirs: Operand, rows: RowErr
         with np.errstate(over="ignore"):
             return np.asarray(rows.errors(found, wanted)[0].ravel() ** 2 - typical**2)
 
-    row = _row_name(rows.judged.worst_at, theirs.shape)
+    row = _row_name(rows.judged.worst_at, theirs.shape, rows.width)
     if not measured.precision:
-        hint = f"integers and bools must match exactly; the worst row is {row}"
+        hint = f"integers and bools must match exactly; the worst is at {row}"
     elif math.isinf(measured.error):
         hint = f"NaN, infinities or a mask are in other places, first in row {row}"
     elif measured.error > measured.limit:
@@ -170,8 +176,8 @@ def _differing(measured: Deviation, ours: Operand, theirs: Operand, rows: RowErr
     )
 
 
-def _row_name(number: int, shape: tuple[int, ...]) -> list[int]:
-    dimensions = shape[:-1] if shape[-1:] == (row_width(shape),) else shape
+def _row_name(number: int, shape: tuple[int, ...], width: int) -> list[int]:
+    dimensions = shape[:-1] if width > 1 else shape
     return [*map(int, np.unravel_index(number, dimensions))]
 
 
