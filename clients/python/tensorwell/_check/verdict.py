@@ -73,16 +73,16 @@ class Verdict:
             return Difference(
                 name=name, kind="dtype", actual=ours.type_name, expected=theirs.type_name
             )
-        if shape := next(layout_differences({name: ours}, {name: theirs}, True), None):
-            return shape
-        if not theirs.length:
-            return None
         stored = _PRECISIONS.get(_component(ours)) if is_float else "float32"
         if not stored:
             return _unjudged(name, f"a trace has no rounding error for {ours.type_name}")
         if not self._is_given:
             # What is computed from a 16-bit tensor has its error, whatever its own dtype.
             self._precision = max(self._precision, stored, key=EPS.__getitem__)
+        if shape := next(layout_differences({name: ours}, {name: theirs}, True), None):
+            return shape
+        if not theirs.length:
+            return None
         if not is_float:
             return self._compared(traced, ours, theirs, 0, 0)
         if self._precision not in traced.rounding.keys() & traced.worst_row.keys():
@@ -112,8 +112,7 @@ class Verdict:
             if traced.role == "routed" or not ties.any_in(precision):
                 return np.zeros(len(numbers), bool)
             # Once a token has gone to another expert, any later choice may change.
-            tied = is_chosen and ties.was_tipped
-            tied = tied or ties.among(numbers, shape, width, precision)
+            tied = ties.among(numbers, shape, width, precision) | (is_chosen and ties.was_tipped)
             return np.asarray(tied & (errors > row_limit))
 
         rows = RowErrors(width, traced.row_floor, precision, is_chosen)

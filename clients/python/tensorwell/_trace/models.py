@@ -22,7 +22,7 @@ def files_of(model: str, inputs: str) -> Iterator[Path]:
         yield from folder.glob("model*.safetensors")
 
 
-def load_model(model: str, seed: int) -> object:
+def load_model(model: str, seed: int) -> Any:
     import torch
 
     is_stored = scheme_of(model) == "hf" or Path(model).is_dir()

@@ -32,7 +32,7 @@ class Routing(TorchFunctionMode):
     """Records decisions or, given those of an earlier run, repeats them."""
 
     def __init__(self, dtype: torch.dtype, earlier: Sequence[Decision] | None) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._dtype, self._earlier = dtype, earlier
         self.decisions: list[Decision] = []
         self.near_ties: list[list[int]] = []

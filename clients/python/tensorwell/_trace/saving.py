@@ -18,7 +18,7 @@ class TensorFile(File):
         entries, offset = [], 0
         # With the widest elements first, every tensor is aligned for a reader that maps the file.
         for name, tensor in sorted(plain.items(), key=lambda item: -item[1].itemsize):
-            dtype = DType(str(tensor.dtype).removeprefix("torch."))
+            dtype = DType[str(tensor.dtype).removeprefix("torch.").upper()]
             entries.append(Entry(name, dtype, tuple(tensor.shape), offset))
             self._tensors.append((offset, tensor))
             offset += tensor.nbytes
