@@ -67,6 +67,16 @@ def test_a_hidden_tensor_can_be_copied_and_cast(client):
     torch.testing.assert_close(client.fetch(tw.Request(specs)).torch(), wanted, rtol=0, atol=0)
 
 
+def test_draws_can_follow_each_other_and_be_joined(client):
+    specs = {
+        "a": tw.randint(9, [2], generator=3, hidden=True),
+        "b": tw.randint(9, [3], after="a", hidden=True),
+        "both": tw.cat(("a", "b")),
+    }
+    wanted = {"both": torch.randint(9, [5], **seeded(3))}
+    torch.testing.assert_close(client.fetch(tw.Request(specs)).torch(), wanted, rtol=0, atol=0)
+
+
 def test_every_op_has_a_builder_and_a_star_import_hides_nothing_of_pythons():
     assert all(callable(getattr(tw, op)) for op in OP_NAMES)
     assert set(OP_NAMES) - set(tw.__all__) == {"bytes", "copy"}

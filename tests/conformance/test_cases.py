@@ -23,6 +23,7 @@ def test_the_cases_cover_every_op_in_every_dtype_and_every_split():
     specs = [spec for case in CASES if "tensors" in case for spec in case["request"]["tensors"]]
     pairs = {(op, dtype) for op in OPS for dtype in TAGS if has_meaning(op, dtype)}
     assert pairs <= {(spec["op"], spec.get("dtype")) for spec in specs}
+    assert set(OPS) <= {spec["op"] for spec in specs}
     assert {*WAYS, "take", "dim"} <= {key for spec in specs for key in spec.get("split") or ()}
 
 

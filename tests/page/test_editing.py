@@ -128,3 +128,30 @@ def test_the_newer_ops_generators_and_float4_are_built_previewed_and_copied(page
     assert all(f"tw.{spec['op']}(" in code for spec in specs)
     assert 'gpu="40x1024"' in code  # A T4's multiprocessors and threads.
     assert field(page, "/gpu").evaluate("input => input.list.options[0].value") == "t4"
+
+
+def test_a_cat_of_draws_that_follow_each_other_is_built_and_previewed(page, http):
+    first = {"name": "1", "op": "trunc_normal", "shape": [2, 3], "rounds": 3, "seed": 5}
+    second = {"name": "b, c", "op": "randn", "shape": [1, 3], "after": "1"}
+    press(page, "Start empty")
+    for index, spec in enumerate([first, second]):
+        press(page, "Add a tensor")
+        fill(page, f"/tensors/{index}", **{name: str(value) for name, value in spec.items()})
+    press(page, "Add a tensor")
+    fill(page, "/tensors/2", op="copy", of="1", shape="")
+    fill(page, "/tensors/2", op="cat")
+    expect(field(page, "/tensors/2/of")).to_have_value("")
+    for text, names in [("1, 1", ["1", "1"]), ('["b, c", "1"]', ["b, c", "1"])]:
+        fill(page, "/tensors/2", of=text)
+        settled(page)
+        request = {"tensors": [first, second, {"name": "t2", "op": "cat", "of": names}]}
+        file = http.post("/v1/tensors", json=request).content
+        assert opened(downloaded(page, "Download file")) == opened(file)
+
+    second["split"] = request["tensors"][2]["split"] = {"sections": 3, "dim": 1}
+    enter(page, request)
+    expect(field(page, "/tensors/2/of")).to_have_value('["b, c", "1"]')
+    for name, shape in [("b, c", "[1, 3]"), ("t2", "[3, 3]")]:
+        press(page, f"{name}.1")
+        expect(page.locator("#diagram")).to_contain_text(f"{name} {shape} is cut along dimension 1")
+        expect(page.locator("#sample")).to_contain_text(f"Sample of {name}.1")

@@ -30,6 +30,9 @@ SEEDED_SPLIT = {
         {"name": "g", "op": "copy", "of": "f", "dtype": "float16"},
         {"name": "h", "op": "copy", "of": AWKWARD},
         {"name": "i", "op": "bytes", "shape": [3], "dtype": "uint8", "data": "AP8i"},
+        {"name": "j", "op": "trunc_normal", "shape": [3], "low": -0.5, "rounds": 4, "after": "c"},
+        {"name": "k", "op": "trunc_normal", "shape": [3], "std": 0.02, "seed": 1},
+        {"name": "l", "op": "cat", "of": [AWKWARD, "h"], "split": {"size": 5}},
     ],
 }  # fmt: skip
 
@@ -45,7 +48,7 @@ def every_op_and_dtype():
             pass
         specs += more
         parts[number % 3] += more
-    assert {spec["op"] for spec in specs} == set(OPS)
+    assert {spec["op"] for spec in specs + SEEDED_SPLIT["tensors"]} == set(OPS)
     return [{"rng": "portable", "seed": 1, "tensors": part} for part in parts]
 
 

@@ -9,9 +9,9 @@ const MOST_DRAWN = 64;
 export async function cutOf(plan, spec, tensor, signal) {
   if (!spec.split) return { parts: [tensor], chosen: 0, dim: 0, shape: tensor.shape };
   const { take, ...split } = spec.split;
-  // A copy cannot be planned without its original, but its shape is all that matters here.
+  // A spec cannot be planned without those that it names, but its shape is all that matters here.
   const alone = spec.of === undefined ? spec : { name: spec.name, op: "empty", shape: spec.shape, dtype: "uint8" };
-  const whole = { ...plan.request, tensors: [{ ...alone, split }] };
+  const whole = { ...plan.request, tensors: [{ ...alone, after: undefined, split }] };
   const { tensors: parts } = await planOf(JSON.stringify(whole), signal);
   const dim = (split.dim + tensor.shape.length) % tensor.shape.length;
   const shape = [...tensor.shape];

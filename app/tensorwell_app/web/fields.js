@@ -8,6 +8,7 @@ const HINTS = new Map([
   ["overwrite", '{"start": 0, "stop": 4, "fill_value": 0}'],
   ["data", "base64"],
   ["of", "an earlier name"],
+  ["after", "an earlier name"],
 ]);
 const WIDE = ["name", "metadata", "overwrite", "values", "data", "of"];
 // 4x10 is a shape, but 0x10 could be hexadecimal, so the server is left to refuse it.
@@ -29,9 +30,17 @@ function list(text, name) {
   return items.split(separator).filter(Boolean).map(scalar);
 }
 
+/** Names stay text even if they look like numbers. One that has a comma in it needs JSON's brackets and quotes. */
+function names(text) {
+  if (text.trim().startsWith("[")) return scalar(text);
+  const parts = text.split(",").map((name) => name.trim());
+  return parts.filter(Boolean);
+}
+
 function fromText(text, { name, options, required }) {
   const [{ type, items: item }] = options;
   if (item?.$ref && text.trim()) return [scalar(text.trim().startsWith("[") ? text : `[${text}]`)].flat();
+  if (item?.type === "string") return names(text);
   if (type === "array" && (text.trim() || required)) return list(text, name);
   if (text === "" || (type !== "string" && !text.trim())) return undefined;
   return type === "string" ? text : scalar(text);
@@ -40,7 +49,8 @@ function fromText(text, { name, options, required }) {
 function toText(value) {
   if (value === undefined || value === null) return "";
   if (!Array.isArray(value)) return typeof value === "string" ? value : inline(value);
-  if (value.some((item) => typeof item === "object")) return inline(value);
+  const needsJson = (item) => typeof item === "object" || /^[\s[]|[,\r\n]|\s$/.test(item);
+  if (value.some(needsJson)) return inline(value);
   return value.length ? value.join(", ") : "[]";
 }
 

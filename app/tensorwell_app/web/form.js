@@ -109,7 +109,11 @@ export class Form {
   #changeOp(spec, at) {
     const all = { ...this.#setAside.get(spec), ...spec };
     const { properties } = this.#modelOf(spec);
-    const others = Object.entries(all).filter(([name]) => !Object.hasOwn(properties, name));
+    // One field can be a list in one op and a string in another.
+    const fits = (name, value) => properties[name].type !== (Array.isArray(value) ? "string" : "array");
+    const others = Object.entries(all).filter(
+      ([name, value]) => !Object.hasOwn(properties, name) || !fits(name, value),
+    );
     Object.assign(spec, all);
     for (const [name] of others) delete spec[name];
     this.#setAside.set(spec, Object.fromEntries(others));

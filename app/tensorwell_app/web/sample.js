@@ -9,17 +9,24 @@ const MOST_ELEMENTS = 2 ** 18;
 const MOST_MADE_WHOLE = 256 * 2 ** 20;
 const FIRST = 12;
 
-/** The bytes that torch's generator makes whole for a sample: a permutation, and on a GPU those before it. */
-function madeWhole(request, shown, schema, dtypes) {
+/** A spec and all that it copies or joins, however indirectly. */
+function withOriginals(request, shown) {
   const named = new Map(request.tensors.map((other) => [other.name, other]));
-  let spec = shown;
-  while (spec.of !== undefined) spec = named.get(spec.of);
-  if (request.rng !== "torch" || !schema.isRandom(spec)) return 0;
-  const bytes = (s) => (s.shape ?? [s.n]).reduce((all, n) => all * Number(n), dtypes.get(s.dtype).byte_length);
-  if (request.device === "cpu") return spec.n === undefined ? 0 : bytes(spec);
-  const earlier = spec.seed === undefined ? request.tensors.slice(0, request.tensors.indexOf(spec)) : [];
-  const passed = earlier.filter((other) => schema.isRandom(other) && other.seed === undefined);
-  return [...passed, spec].reduce((sum, other) => sum + (other.n === undefined ? 0 : bytes(other)), 0);
+  const found = new Set([shown]);
+  for (const spec of found) for (const name of [spec.of ?? []].flat()) found.add(named.get(name));
+  return found;
+}
+
+/** The bytes that torch's generator makes whole for a sample: permutations, and on a GPU those before them. */
+function madeWhole(request, shown, schema, dtypes) {
+  if (request.rng !== "torch") return 0;
+  const needed = withOriginals(request, shown);
+  const draws = request.tensors.filter((spec) => schema.isRandom(spec));
+  const isShared = (spec) => spec.seed === undefined;
+  const last = request.device === "cpu" ? -1 : draws.findLastIndex((spec) => needed.has(spec) && isShared(spec));
+  return draws
+    .filter((spec, place) => spec.n !== undefined && (needed.has(spec) || (place < last && isShared(spec))))
+    .reduce((sum, spec) => sum + Number(spec.n) * dtypes.get(spec.dtype).byte_length, 0);
 }
 
 /** A sample that is costly to make waits until `insist` has been called, and `insisted` is set. */

@@ -26,7 +26,7 @@ spec = do
   it "matches every spec of a request, hidden and overwritten ones too" $ do
     let specs = T.requestTensors recorded
     [name | T.TensorSpec {T.specName = name} <- specs] `shouldBe` ["skipped", "embedding", "head"]
-    [(isHidden, ranges) | T.TensorSpec _ _ _ _ _ isHidden ranges <- specs]
+    [(isHidden, ranges) | T.TensorSpec _ _ _ _ _ isHidden ranges _ <- specs]
       `shouldBe` [(True, []), (False, [T.Overwrite 0 2 0, T.Overwrite 4 5 7]), (False, [])]
   it "fills in torch's defaults" $ do
     [T.zeros [2], T.ones [2], T.empty [2], T.full [2] 7, T.values [1], T.eye 2]

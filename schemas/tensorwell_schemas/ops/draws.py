@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import FieldError, shown
@@ -216,7 +216,7 @@ class TruncNormal(Draw, Shaped):
 
     @cached_property
     def underlying(self) -> Draw:
-        alike = {"name": self.name, "shape": self.shape, "dtype": self.dtype}
+        alike: dict[str, Any] = {"name": self.name, "shape": self.shape, "dtype": self.dtype}
         if self.rounds:
             return Randn.model_construct(None, op="randn", mean=self.mean, std=self.std, **alike)
         low, high = self._uniform_bounds

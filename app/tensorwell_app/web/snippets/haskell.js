@@ -6,6 +6,7 @@ const text = (value) => quoted(value, (char) => `\\${char.codePointAt(0)}\\&`);
 
 function literal(value) {
   if (Array.isArray(value)) return `[${value.map(literal).join(", ")}]`;
+  if (value.re !== undefined) return `(T.Complex (${literal(value.re)} :+ ${literal(value.im)}))`;
   const written = number(value, SPECIAL);
   return /^-| /.test(written) ? `(${written})` : written;
 }
@@ -22,6 +23,7 @@ function dtypeOf(dtype, { dtypes }) {
 
 function argument(type, value, context) {
   if (type === "Text") return text(value);
+  if (type === "[Text]") return `[${value.map(text).join(", ")}]`;
   // A ByteString literal has one character for each byte, as atob gives.
   if (type === "ByteString") return text(atob(value));
   return type === "DType" ? dtypeOf(value, context) : literal(value);
@@ -39,7 +41,7 @@ function operation(given, context) {
 }
 
 function spec(fields, context) {
-  const { name, op, dtype, split, quantization, hidden, overwrite } = fields;
+  const { name, op, dtype, split, quantization, hidden, overwrite, after } = fields;
   const opHasDType = CONSTRUCTORS[op]?.fields.some((field) => field.name === "dtype");
   const steps = [
     `T.tensor ${text(name)} (${operation(fields, context)})`,
@@ -48,6 +50,7 @@ function spec(fields, context) {
     ...(overwrite ?? []).map(
       ({ start, stop, fill_value }) => `T.withOverwrite ${start} ${stop} ${literal(fill_value)}`,
     ),
+    after && `T.withAfter ${text(after)}`,
     split && splitting(split),
     hidden && "T.hidden",
   ];
@@ -73,8 +76,10 @@ function built({ tensors, seed, rng = "torch", gpu, device, metadata }, context)
 
 export function haskell(context, request) {
   const { url, keyed } = context;
+  const described = request ? built(request, context) : 'request <- T.RawJson <$> Bytes.readFile "request.json"';
   const imports = [
     !request && "qualified Data.ByteString as Bytes",
+    described.includes(":+") && "Data.Complex (Complex ((:+)))",
     request && "Data.Function ((&))",
     keyed && "Data.String (fromString)",
     request?.metadata && "GHC.Exts (fromList)",
@@ -95,7 +100,7 @@ ${imports
   .join("")}
 main :: IO ()
 main = do
-  ${request ? built(request, context) : 'request <- T.RawJson <$> Bytes.readFile "request.json"'}
+  ${described}
   ${client}
   T.save client request "tensors.safetensors"
 `;

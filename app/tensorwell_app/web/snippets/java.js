@@ -30,7 +30,7 @@ const scalar = (value) => (isComplex(value) ? literal(value) : `Scalar.of(${lite
 function argument(field, value) {
   const [type] = field.options;
   if (isShape(field)) return `Shape.of(${literal(value)})`;
-  if (type.items) return `java.util.List.of(${value.map(scalar).join(", ")})`;
+  if (type.items) return `java.util.List.of(${value.map(type.items.type === "string" ? text : scalar).join(", ")})`;
   if (type.contentEncoding === "base64") return `java.util.Base64.getDecoder().decode(${text(value)})`;
   if (type.enum) return `DType.${value.toUpperCase()}`;
   return type.type === "string" ? text(value) : literal(value);

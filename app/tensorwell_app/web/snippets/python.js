@@ -14,18 +14,19 @@ function literal(value) {
   return typeof value === "object" ? dict(value, literal) : number(value, SPECIAL);
 }
 
-function argument(value, { type, contentEncoding } = {}) {
+function argument(value, { type, items, contentEncoding }) {
+  if (items?.type === "string") return `[${value.map(text).join(", ")}]`;
   if (contentEncoding)
     return `b"${[...atob(value)].map((byte) => `\\x${byte.charCodeAt(0).toString(16).padStart(2, "0")}`).join("")}"`;
   return type === "string" ? text(value) : literal(value);
 }
 
 function builder({ name, op, dtype, split, quantization, hidden, overwrite, required, optional }, schema) {
-  const { properties } = schema.ops.get(op);
+  const types = new Map(schema.fields(schema.ops.get(op)).map((field) => [field.name, field.options[0]]));
   const named =
     (renames) =>
     ([key, value]) =>
-      `${renames[key] ?? key}=${argument(value, properties[key])}`;
+      `${renames[key] ?? key}=${argument(value, types.get(key))}`;
   const groups = Object.entries({ split, quantization, hidden, overwrite }).filter(([, value]) => value);
   const given = [
     ...required.map(named({ shape: "size", values: "data" })),

@@ -38,6 +38,7 @@ function scalars(values) {
 function argument(field, value) {
   const [first] = field.options;
   if (isShape(field)) return `[${value.join(", ")}]`;
+  if (first.items?.type === "string") return `[${value.map(text).join(", ")}]`;
   if (first.items) return scalars(value);
   if (first.enum) return dtypeOf(value);
   if (first.contentEncoding) return byteString(value);
