@@ -1,21 +1,20 @@
 """Whether `check` passes right ports and names planted faults, and what `trace` and it cost."""
 
 import copy
-import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import transformers
 
 import tensorwell as tw
-from benchmarks.measures import peak_growth
 from benchmarks.report import Target, command_line, conclude, machine, table
 from tests.support import ports
 from tests.support.architectures import PUBLISHED, RANDOM, built
@@ -95,13 +94,15 @@ def verdict_targets(results: list[Trial]) -> Iterator[Target]:
         yield Target(what, len(missed), 0, at_most=True, unit="")
 
 
-def trace_time(architecture: str, inputs: dict[str, Any], path: Path) -> Target:
+def trace_time(architecture: str, inputs: torch.Tensor, path: Path) -> Target:
     model, _ = built(architecture)
 
     @torch.no_grad()
     def plain() -> None:
         for dtype in (torch.float64, *PRECISIONS):
-            copy.deepcopy(model).to(dtype)(**inputs)
+            copy.deepcopy(model).to(dtype)(
+                inputs.to(dtype) if inputs.is_floating_point() else inputs
+            )
 
     def seconds(work: Callable[[], object]) -> float:
         start = time.perf_counter()
@@ -109,14 +110,17 @@ def trace_time(architecture: str, inputs: dict[str, Any], path: Path) -> Target:
         return time.perf_counter() - start
 
     ratios = [seconds(lambda: tw.trace(model, inputs, path)) / seconds(plain) for _ in range(3)]
-    what = f"`trace` of {architecture} on {inputs['input_ids'].numel()} tokens, to four plain runs"
+    what = f"`trace` of {architecture} on {[*inputs.shape]}, to four plain runs"
     return Target(what, statistics.median(ratios), 1.5, at_most=True)
 
 
 def check_memory(mebibytes: int, path: Path) -> Target:
     tw.trace(torch.nn.Identity(), torch.randn(mebibytes * 128, 1024), path)
-    growth = peak_growth(os.getpid(), lambda: tw.check(path, path))
-    return Target(f"`check`'s memory, {mebibytes} MiB trace", growth, 64, at_most=True, unit="MiB")
+    code = f"import tensorwell as tw; assert tw.check({str(path)!r}, {str(path)!r}).ok; "
+    code += "print(open('/proc/self/status').read())"
+    status = subprocess.check_output([sys.executable, "-c", code], text=True)
+    peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return Target(f"`check`'s memory, {mebibytes} MiB trace", peak, 128, at_most=True, unit="MiB")
 
 
 def main() -> int:
@@ -127,8 +131,8 @@ def main() -> int:
         path = Path(folder, "trace.safetensors")
         costs = [check_memory(size, path) for size in (16, 256)]
         costs += [
-            trace_time(name, {"input_ids": torch.randint(3, 512, (2, 128))}, path)
-            for name in ("all-MiniLM-L6-v2", "distilgpt2")
+            trace_time("all-MiniLM-L6-v2", torch.randint(3, 512, (2, 128)), path),
+            trace_time("dinov2-small", torch.randn(1, 3, 224, 224), path),
         ]
         results = [trial for name in RANDOM | PUBLISHED for trial in trials(name, path)]
     versions = f"torch {torch.__version__}, transformers {transformers.__version__}"

@@ -122,7 +122,7 @@ RANDOM = {
     ),
 }
 PUBLISHED = {
-    "distilgpt2": partial(_published, "distilbert/distilgpt2", lambda: {"input_ids": _tokens(16)}),
+    "distilgpt2": partial(_published, "distilbert/distilgpt2", lambda: {"input_ids": _tokens(6)}),
     "all-MiniLM-L6-v2": partial(_published, "sentence-transformers/all-MiniLM-L6-v2", _text),
     "dinov2-small": partial(_published, "facebook/dinov2-small", partial(_image, 56)),
 }

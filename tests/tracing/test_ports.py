@@ -89,3 +89,20 @@ def test_rotary_angles_may_be_more_precise_than_torchs(tmp_path):
     tw.trace(rotary, (torch.zeros(1), positions), trace := tmp_path / "trace")
     angles = (positions[0, :, None] * rotary.inv_freq.double()).repeat(1, 2)
     assert ports.verdict({"output": angles.cos(), "output:1": angles.sin()}, trace).ok
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_plain_attention_passes_where_scores_are_large(dtype, is_causal, tmp_path):
+    class Fused(torch.nn.Module):
+        def forward(self, q, k, v):
+            attention = torch.nn.functional.scaled_dot_product_attention
+            return attention(q, k, v, is_causal=is_causal, enable_gqa=True)
+
+    torch.manual_seed(0)
+    q, k, v = (torch.randn(1, heads, 600, 64).to(dtype) for heads in (2, 1, 1))
+    tw.trace(Fused(), (q := q / 4 + 2, k := k + 2, v), trace := tmp_path / "trace")
+    hidden = torch.full((600, 600), -torch.inf, dtype=dtype).triu(1 if is_causal else 600)
+    weights = (q @ k.mT / 8 + hidden).softmax(-1)
+    assert ports.verdict({"output": weights @ v}, trace).ok
+    assert not ports.verdict({"output": weights.mT @ v}, trace).ok

@@ -12,6 +12,7 @@ from tensorwell._patterns import quoted
 from tensorwell._storage.traces import EPS, INPUT_PREFIX, Choice, Precision, Trace
 from tensorwell._terminal.code import summary_of
 from tensorwell._trace.arguments import Arguments, arguments_for
+from tensorwell._trace.attention import RoundedScores
 from tensorwell._trace.casting import float64_throughout
 from tensorwell._trace.reference import Reference
 from tensorwell._trace.routing import Routing
@@ -98,8 +99,9 @@ class _Runs:
                 self.references[name].measure(tensor, precision)
 
         routing, self._failures[precision] = Routing(dtype, self._routing.decisions), None
+        context = RoundedScores() if dtype.itemsize == 2 else None
         try:
-            run(self._module, self._arguments, dtype, self._seed, routing, watch)
+            run(self._module, self._arguments, dtype, self._seed, routing, watch, context)
         except Exception as error:
             self._failures[precision] = f"the model raised {summary_of(error)}"
         for choice, rows in zip(self._choices, routing.near_ties, strict=False):

@@ -25,7 +25,7 @@ def run(
     seed: int,
     routing: Routing,
     watch: Watcher,
-    context: AbstractContextManager[None] | None = None,
+    context: AbstractContextManager[object] | None = None,
 ) -> None:
     """`watch` must use each tensor at once, since the model may go on to change it in place."""
     calls: Counter[str] = Counter()
