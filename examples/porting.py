@@ -4,4 +4,4 @@ from transformers import GPT2Config, GPT2Model
 
 
 def gpt2() -> GPT2Model:
-    return GPT2Model(GPT2Config(n_layer=1, n_embd=128, n_head=2))  # type: ignore[no-untyped-call]
+    return GPT2Model(GPT2Config(n_layer=1, n_embd=128, n_head=2))
