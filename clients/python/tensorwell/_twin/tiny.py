@@ -3,7 +3,9 @@
 import copy
 import json
 import re
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from tensorwell._twin.tiny_depth import FEWEST, Section, counts, numbers, shrink_depth
@@ -87,7 +89,10 @@ def _with_defaults(config: Section) -> Section:
 
     if config.get("model_type") not in transformers.CONFIG_MAPPING:
         return config
-    loaded = transformers.CONFIG_MAPPING[config["model_type"]].from_dict(copy.deepcopy(config))
+    # Only the reader of files decodes the library's spelling of infinity.
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "config.json")).write_text(json.dumps(config))
+        loaded = transformers.CONFIG_MAPPING[config["model_type"]].from_json_file(path)
     return _merged(config, json.loads(loaded.to_json_string()))
 
 

@@ -15,6 +15,8 @@ _COUNT = re.compile(
 )
 _PART = re.compile(r"n_\w+_layers")
 _EXTRA_LAYERS = "num_nextn_predict_layers"
+_LOOPED_STACK = "num_layers_per_stack"
+"""Beside this, `num_hidden_layers` counts every pass through the stack's layers."""
 _NOT_BY_LAYER = re.compile(
     r"token|architectures|mean$|std$|axes|(patch|image)_size|^(conv|tdnn|mtp)_|label|section"
     r"|multipliers|ratios|time_step|axial|attention_types"
@@ -63,6 +65,8 @@ def shrink_depth(section: Section) -> None:
     for key, count in found.items():
         if type(section[key]) is int:
             section[key] = len(kept) if count == length else min(count, FEWEST)
+    if (stack := found.get(_LOOPED_STACK)) and "num_hidden_layers" in found:
+        section["num_hidden_layers"] = length // stack * section[_LOOPED_STACK]
     if section.get(_EXTRA_LAYERS):
         section[_EXTRA_LAYERS] = 0
 
@@ -131,14 +135,28 @@ def _kept_layers(section: Section, length: int) -> list[int]:
     for layer, kind in enumerate(zip(*_traits(section, length), strict=True)):
         firsts.setdefault(repr(kind), layer)
     kept = {*firsts.values()}
-    for key, values in _by_layer(section, length).items():
-        if _SOURCE_LAYERS.search(key):
-            kept |= {values[layer] for layer in kept}
+    kept |= _needed_with(kept, section, length)
     period = max([*numbers(section, _PERIOD).values(), len(section.get("block_types") or "-")])
     if period > 1:
         # A period gives a layer its kind by its number, so no layer may move.
         return [*range(min(max(max(kept) + 1, period), length))]
     return sorted(kept if len(kept) >= FEWEST else range(min(FEWEST, length)))
+
+
+def _needed_with(kept: set[int], section: Section, length: int) -> set[int]:
+    """The layers without which the kept ones would not work as they did."""
+    needed = set()
+    for key, values in _by_layer(section, length).items():
+        if _SOURCE_LAYERS.search(key):
+            needed |= {values[layer] for layer in kept}
+        elif all(value == "mlp" for value in values[1::2]):
+            # Each layer is listed as two, its attention and then its feed-forward.
+            needed |= {layer ^ 1 for layer in kept}
+        elif key == "layers_block_type":
+            # Hybrid layers take turns at shared blocks, and a block is shared only if used twice.
+            hybrid = [layer for layer, kind in enumerate(values) if kind == "hybrid"]
+            needed |= {*hybrid[: section.get("num_mem_blocks", 1) + 1]}
+    return needed & {*range(length)}
 
 
 def _renumber(section: Section, length: int, kept: list[int]) -> None:

@@ -14,8 +14,12 @@ NARROWEST = 64
 HEAD_SIZE = re.compile(r"^(head_dim|d_kv|dim_head|attention_head_size|qk_nope_head_dim)$")
 """With one of these, the head size does not follow from the width."""
 
+_SQUARE_ATTENTION = {"helium"}
+"""These have a key for the head size, but their code takes all heads together to be the width."""
+_ALIGNMENT = 16
+"""Grouped matrix products need rows of a multiple of 16 bytes."""
 _WIDTHS = ("hidden_size", "d_model", "n_embd", "n_embed", "emb_dim", "dim", "embed_dim")
-_HEADS = re.compile(r"(^|_)(heads?|query_groups)(_per_layer)?$")
+_HEADS = re.compile(r"(^|_)heads(_per_layer)?$|^n_head$")
 _KEY_HEADS = re.compile(r"key_value_heads|kv_(n_)?heads|key_heads|query_groups|head_kv")
 _OTHER_ATTENTION = re.compile(r"(swa|linear|index|indexer)_|")
 _STATE_HEADS = re.compile(r"mamba_(n_|num_)?heads$")
@@ -33,6 +37,7 @@ _CEILINGS = {
     re.compile(r"^topk_group$"): 1,
     _EXPERT_GROUPS: 2,
     re.compile(r"^(mamba_)?n_?groups$|^o_groups$"): RANKS,
+    re.compile(r"^(in|out)put_embedding_size$|^(shape|pronunciation)_embed_dim$"): NARROWEST,
     # Hashed n-grams index these tables, so no token is lost.
     re.compile(r"hash_\w+_vocab$|^ngram_vocab_size_base$"): 1024,
 }
@@ -53,18 +58,18 @@ def shrink_width(section: Section, multiple_of: int, narrowest: int) -> None:
     """Shrink a section's own sizes. Those that repeat a width are left to the caller."""
     source = dict(section)
     _shrink_inner_sizes(section, multiple_of)
-    if not (found := counts(section)) or "depths" in section:
+    if not counts(section) or "depths" in section:
         _shrink_stages(section, multiple_of)
         return
     key = width_key(section)
-    step = math.lcm(multiple_of, _state_space_step(section, source[key]) if key else 1)
+    step = math.lcm(_ALIGNMENT, multiple_of, _state_space_step(section, source[key]) if key else 1)
     times = _shrink_heads(section, key, multiple_of, step)
     for own in (section.get("per_layer_config") or {}).values():
         whole = source | own
         _shrink_inner_sizes(whole, multiple_of)
         _set_heads(whole, _head_families(whole)[""], times)
         own |= {name: whole[name] for name in own}
-    if key and found:
+    if key:
         if not _heads_make_width(source):
             section[key] = min(source[key], rounded_up(narrowest, math.lcm(step, NARROWEST)))
         _fit_state_space(section, source[key], section[key], multiple_of)
@@ -128,13 +133,14 @@ def _query_heads(section: Section, keys: list[str]) -> list[int]:
 
 
 def _heads_make_width(section: Section) -> bool:
-    return bool(_query_heads(section, _head_families(section)[""])) and not (
-        numbers(section, HEAD_SIZE) and section.get("model_type") not in _SQUARE_ATTENTION
-    )
-
-
-_SQUARE_ATTENTION: set[str] = set()
-"""These have a key for the head size, but their code takes all heads together to be the width."""
+    """Whether the width must remain that of all heads together."""
+    queries, key = _query_heads(section, _head_families(section)[""]), width_key(section)
+    sizes = numbers(section, HEAD_SIZE).values()
+    if not queries or not key or not sizes:
+        return bool(queries)
+    # Only a vocabulary's tables gain much from a narrower width, and few other towers allow one.
+    may_differ = "vocab_size" in section and section.get("model_type") not in _SQUARE_ATTENTION
+    return not may_differ and any(size * queries[0] == section[key] for size in sizes)
 
 
 def _set_heads(section: Section, keys: list[str], times: int) -> None:
@@ -174,8 +180,8 @@ def _shrink_heads(section: Section, key: str | None, multiple_of: int, step: int
             break
         times += 1
     section |= trial
-    if key and makes_width:
-        section[key] = section[key] * heads // queries[0]
+    if key and makes_width and heads < queries[0]:
+        section[key] = heads * sizes[0]
     return times
 
 
