@@ -3,6 +3,7 @@ services:
   tensorwell:
     environment:
       TENSORWELL_REPOS: /repos
+      TENSORWELL_REPOS_KEEP_NAMES: ${TENSORWELL_REPOS_KEEP_NAMES:-}
     volumes:
       - type: bind
         source: ${TENSORWELL_REPOS:?set it to the absolute path of a folder that holds owner/name}

@@ -84,6 +84,7 @@ class Settings(BaseSettings):
     allow_anonymous: bool = False
     allowed_hosts: Annotated[list[HostName], NoDecode, BeforeValidator(_listed)] = []
     repos: DirectoryPath | None = None
+    repos_keep_names: bool = False
     cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
 
     log_level: Annotated[

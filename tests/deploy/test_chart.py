@@ -229,6 +229,7 @@ def test_the_server_reads_settings_as_they_were_given(monkeypatch):
         "max_generated_bytes": 2**42,
         "stall_seconds": 0.5,
         "cors_origins": ["https://a.example", "https://b.example"],
+        "repos_keep_names": True,
         "log_level": "debug",
         "drain_delay_seconds": 0,
     }

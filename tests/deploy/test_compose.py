@@ -84,6 +84,9 @@ def test_the_repos_overlay_mounts_a_folder_read_only_where_the_server_looks(tmp_
     (mount,) = service["volumes"]
     assert (mount["source"], mount["read_only"]) == (str(tmp_path), True)
     assert service["environment"]["TENSORWELL_REPOS"] == mount["target"]
+    keeping = {"TENSORWELL_REPOS": str(tmp_path), "TENSORWELL_REPOS_KEEP_NAMES": "1"}
+    service = service_of("compose.repos.yaml", **keeping)
+    assert service["environment"]["TENSORWELL_REPOS_KEEP_NAMES"] == "1"
     done = compose("compose.yaml", "compose.repos.yaml", TENSORWELL_API_KEYS="one")
     assert done.returncode != 0
     assert "TENSORWELL_REPOS" in done.stderr

@@ -2,11 +2,11 @@ import json
 import re
 
 import pytest
-from huggingface_hub import HfApi
+from huggingface_hub import HfApi, constants
 
 from tests.support.server import eventually, running
 
-KEY = "hub-key"
+KEY = "hf_key"  # The JavaScript client sends no key without this prefix.
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +19,7 @@ def hub_server(repos):
     limits = {"max_streams": 2, "max_body_bytes": 2**20, "max_tensors": 1000}
     with running(device="cpu", repos=repos, api_keys=KEY, **limits) as started:
         started.http.headers["Authorization"] = f"Bearer {KEY}"
+        started.http.follow_redirects = True
         yield started
 
 
@@ -32,6 +33,16 @@ def hub(hub_server):
 @pytest.fixture
 def api(hub):
     return HfApi(f"{hub.url}/hub", KEY)
+
+
+@pytest.fixture
+def endpoint(api, monkeypatch):
+    """Makes the server the default hub, which is where `hf://` leads."""
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, api.endpoint)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", api.endpoint)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("HF_TOKEN", KEY)
 
 
 class Repo:

@@ -15,6 +15,7 @@ from tensorwell_app.repos.errors import RepoNotFound
 from tensorwell_app.repos.folders import stored_files
 from tensorwell_app.repos.repository import ListedFile, Repository
 from tensorwell_app.repos.stored import StoredFile
+from tensorwell_app.repos.twins import refuse_twin_of
 from tensorwell_app.settings import Settings
 from tensorwell_schemas.errors import Refusal
 from tensorwell_schemas.limits import enforce_body
@@ -30,6 +31,7 @@ class Repositories:
     ) -> None:
         self._folder, self._limits, self._planner = settings.repos, settings.limits, planner
         self._memory, self._workers = memory, workers
+        self._keeps_names = settings.repos_keep_names
         self._sizes_and_etags: LRUCache[str, tuple[int, str]] = LRUCache(_MOST_CACHED_SPECS)
         """The size and ETag of the file that a spec makes, by the spec's oid."""
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -56,7 +58,11 @@ class Repositories:
         for path in filter(made_from, files):
             with _named_in_refusals(files[path]):
                 enforce_body(files[path].stamp.size, self._limits)
-        return [(path, stored, stored.oid()) for path, stored in sorted(files.items())]
+        listed = [(path, stored, stored.oid()) for path, stored in sorted(files.items())]
+        if not self._keeps_names:
+            for _, stored, oid in listed:
+                refuse_twin_of(name, stored, oid)
+        return listed
 
     async def _file(self, path: str, stored: StoredFile, oid: str, lease: Lease) -> ListedFile:
         if (made := made_from(path)) is None:

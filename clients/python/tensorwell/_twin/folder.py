@@ -22,6 +22,7 @@ from tensorwell._storage.spec_files import text_of
 from tensorwell._twin.companions import companions
 from tensorwell._twin.configs import CONFIGS, twin_config, twin_index
 from tensorwell._twin.layers import Stack, shortened
+from tensorwell._twin.origin import origin_mark
 from tensorwell._twin.sharing import Sharing
 from tensorwell._twin.sources import stored_model
 from tensorwell._twin.specs import float_dtype, request_of, specs_of
@@ -62,7 +63,7 @@ def twin(
         raise OSError(errno.EINVAL, "This is the source; choose another folder", str(folder))
     with open_model(source, maker) as model, closing(Cursor(maker)) as cursor:
         for checkpoint in model.checkpoints:
-            draft.add_checkpoint(checkpoint, model.files)
+            draft.add_checkpoint(checkpoint, model.files, source)
         draft.add_companions(model.files)
         draft.sharing.conclude()
         files = draft.others
@@ -96,7 +97,9 @@ class _Draft:
         self._cut: dict[str, set[Stack]] = defaultdict(set)
         """For each folder with weights, the stacks that lost layers."""
 
-    def add_checkpoint(self, checkpoint: Checkpoint, files: Mapping[str, File]) -> None:
+    def add_checkpoint(
+        self, checkpoint: Checkpoint, files: Mapping[str, File], source: StrPath
+    ) -> None:
         model, cut = stored_model(checkpoint, self._headers_only), set[Stack]()
         if self._layers:
             model, cut = shortened(model, self._layers)
@@ -108,6 +111,7 @@ class _Draft:
             if by_file[file]:
                 theirs = file.contents().metadata
                 metadata = {key: theirs[key] for key in self.sharing.metadata_keys(theirs)}
+                metadata |= origin_mark(source, theirs)
                 self.requests[path] = request_of(by_file[file], self._seed, metadata | TWIN_MARK)
         if index := checkpoint.index:
             dtypes = {dtype.value: dtype for dtype in DType}
