@@ -12,6 +12,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import httpx
 import torch
 
 import tensorwell
@@ -34,11 +35,12 @@ def request(op: str, rng: str = "torch", device: str = "cpu", **fields: Any) -> 
     return {"seed": 0, "rng": rng, "gpu": card, "device": device, "tensors": [spec]}
 
 
-def published(repos: Path, spec: dict[str, Any]) -> str:
+def published(port: int, repos: Path, spec: dict[str, Any]) -> str:
     """The URL under /hub of the file for this request."""
     (folder := repos / "bench/model").mkdir(parents=True)
     (folder / "model.safetensors.spec.json").write_text(json.dumps(spec))
-    return "/hub/bench/model/resolve/main/model.safetensors"
+    model = httpx.get(f"http://127.0.0.1:{port}/hub/api/models/bench/model", timeout=60).json()
+    return f"/hub/bench/model/resolve/{model['sha']}/model.safetensors"
 
 
 def downloads(port: int, repos: Path, peers: dict[str, int]) -> Trials:
@@ -47,7 +49,7 @@ def downloads(port: int, repos: Path, peers: dict[str, int]) -> Trials:
 
     shard = {"sections": 8, "dim": 1, "take": 3}
     column: dict[str, Any] = {"shape": [2**26, 64], "split": {"size": 1, "dim": 1, "take": 3}}
-    on_the_hub = get(published(repos, request("rand", "portable")))
+    on_the_hub = get(published(port, repos, request("rand", "portable")))
     trials: Trials = {
         "bare socket": partial(measures.over_socket, peers["socket"], GIB),
         "ones": served("ones"),

@@ -24,7 +24,7 @@ def app_with(**settings):
 def ask(app, method, url, **options):
     async def exchange():
         async with httpx.AsyncClient(
-            transport=httpx.ASGITransport(app), base_url="http://localhost"
+            transport=httpx.ASGITransport(app), base_url="http://localhost", follow_redirects=True
         ) as http:
             return (await http.request(method, url, **options)).raise_for_status()
 

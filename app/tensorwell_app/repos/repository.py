@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ from tensorwell_schemas.errors import InvalidRequest, shown
 from tensorwell_schemas.interruption import cancel_point, interruptible
 
 BRANCH = "main"
+_ALIKE_FOR_ALL = {"private": False, "gated": False, "downloads": 0, "likes": 0}
 
-Entry = dict[str, str | int]
+Entry = dict[str, object]
 """A file or a folder, as Hugging Face lists it."""
 
 
@@ -39,10 +41,10 @@ class Repository:
             if file.spec_oid and file.path in stored:
                 both = f"{name}/{file.path} and {file.stored.name}"
                 raise InvalidRequest(f"{both} both exist; remove one")
-        self.commit = _digest(self.files.values())
+        self.commit, self._date = _digest(self.files.values()), _last_edit(files)
 
     def require_revision(self, revision: str) -> None:
-        if revision not in (BRANCH, self.commit):
+        if revision not in (BRANCH, "HEAD", self.commit):
             raise RevisionNotFound(
                 f"{self.name} has no revision {shown(revision)}; it keeps no history, "
                 f"so ask for {BRANCH}, which is now {self.commit}"
@@ -56,7 +58,8 @@ class Repository:
     def summary(self) -> dict[str, object]:
         files = self.files.values()
         siblings = [{"rfilename": f.path, "size": f.size, "blobId": f.etag} for f in files]
-        return {"id": self.name, "sha": self.commit, "siblings": siblings}
+        own = {"_id": self.name, "id": self.name, "sha": self.commit, "lastModified": self._date}
+        return {**own, **_ALIKE_FOR_ALL, "siblings": siblings}
 
     def tree(self, folder: str, recursive: bool) -> list[Entry]:
         folder = folder.strip("/")
@@ -71,13 +74,14 @@ class Repository:
 
     def entries(self, paths: Iterable[str]) -> list[Entry]:
         """The entries of those paths that exist."""
-        found = []
+        found: list[Entry] = []
         for path in dict.fromkeys(paths):
             if path in self.files:
                 found.append(self.files[path].entry)
             elif inside := self._folders.get(path):
                 found.append({"type": "directory", "path": path, "size": 0, "oid": _digest(inside)})
-        return found
+        commit = {"id": self.commit, "title": "The folder as it is now", "date": self._date}
+        return [{**entry, "lastCommit": commit} for entry in found]
 
     def _lacks(self, kind: str, path: str) -> EntryNotFound:
         note = "dot files, and links that leave TENSORWELL_REPOS, are never served"
@@ -92,6 +96,12 @@ def _folders(files: Iterable[ListedFile]) -> dict[str, list[ListedFile]]:
         while path := path.rpartition("/")[0]:
             folders.setdefault(path, []).append(file)
     return folders
+
+
+def _last_edit(files: Iterable[ListedFile]) -> str:
+    seconds = max((file.stored.stamp.modified_ns // 10**9 for file in files), default=0)
+    # A file's time can be set to one that no client parses.
+    return time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(min(max(seconds, 0), time.time())))
 
 
 def _digest(files: Iterable[ListedFile]) -> str:

@@ -63,6 +63,14 @@ def test_any_change_gives_a_new_commit_and_the_old_one_is_refused(hub, api, repo
         assert hub.http.get(pinned).headers["x-error-code"] == "RevisionNotFound"
 
 
+@pytest.mark.parametrize("body", [b"", b"[7]", b'{"paths": "a"}', b'{"paths": [1]}', b"[" * 999])
+def test_json_that_lists_no_paths_is_refused(hub, repo, body):
+    url = f"/hub/api/models/{repo.id}/paths-info/main"
+    refused = hub.http.post(url, content=body, headers={"Content-Type": "application/json"})
+    assert refused.status_code == 422
+    assert "a list `paths`" in refused.json()["detail"]
+
+
 def test_a_copy_of_the_folder_has_the_same_commit(api, repo):
     repo.write(SPEC, SMALL), repo.write("config.json", b"{}")
     copy = shutil.copytree(repo.folder, repo.folder.with_name("copy"), copy_function=shutil.copy)

@@ -6,7 +6,8 @@ from typing import Annotated
 from urllib.parse import parse_qs, quote
 
 from fastapi import APIRouter, Depends, Header, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
+from pydantic import BaseModel, Field, ValidationError
 
 from tensorwell_app.api.admission import lease_of
 from tensorwell_app.api.http.problems import HttpRefusal
@@ -18,7 +19,7 @@ from tensorwell_schemas.errors import InvalidRequest
 from tensorwell_schemas.limits import enforce
 
 _MODEL = "/api/models/{owner}/{name}"
-_MAX_FORM_BYTES = 2**20
+_MAX_PATHS_BYTES = 2**20
 # These headers stop a browser from running a repository's HTML as this server's own.
 _DOWNLOAD_ONLY = {"Content-Type": "application/octet-stream", "X-Content-Type-Options": "nosniff"}
 
@@ -57,16 +58,24 @@ async def get_tree(
 @router.post(_MODEL + "/paths-info/{revision:path}")
 async def get_paths(request: Request, owner: str, name: str) -> Response:
     body = await service_of(request).planner.read_body(request, lease_of(request))
-    enforce("bytes of form", len(body), _MAX_FORM_BYTES, "fixed", "ask about fewer paths")
+    enforce("bytes of paths", len(body), _MAX_PATHS_BYTES, "fixed", "ask about fewer paths")
     repository = await _requested(request, owner, name)
-    return await _listing(request, lambda: repository.entries(_paths_in(body)))
+    is_json = request.headers.get("content-type", "").lower().startswith("application/json")
+    return await _listing(request, lambda: repository.entries(_paths_in(body, is_json)))
 
 
-def _paths_in(body: bytes) -> list[str]:
-    form = parse_qs(body.decode(errors="replace"))
-    if "paths" not in form:
-        raise InvalidRequest("send a form with a field `paths` for each path")
-    return form["paths"]
+class _Paths(BaseModel):
+    paths: list[str] = Field(fail_fast=True)
+
+
+def _paths_in(body: bytes, is_json: bool) -> list[str]:
+    try:
+        if is_json:
+            return _Paths.model_validate_json(body).paths
+        return _Paths.model_validate(parse_qs(body.decode(errors="replace"))).paths
+    except ValidationError:
+        detail = "send a form with a field `paths` for each path, or JSON with a list `paths`"
+        raise InvalidRequest(detail) from None
 
 
 @router.get(_MODEL + "/refs")
@@ -83,11 +92,18 @@ async def get_caller() -> Response:
 
 
 @router.api_route("/{owner}/{name}/resolve/{revision}/{path:path}", methods=["GET", "HEAD"])
+@router.api_route("/{owner}/{name}/raw/{revision}/{path:path}", methods=["GET", "HEAD"])
 async def get_file(
     request: Request, repository: Requested, path: str, conditions: Annotated[Conditions, Header()]
 ) -> Response:
     service, lease, file = service_of(request), lease_of(request), repository.file(path)
-    status, span, headers = selection = conditions.select(file, ranges=request.method == "GET")
+    if request.path_params["revision"] != repository.commit:
+        return _to_commit(request, repository, path)
+    ranges = request.method == "GET" and file.size > 0
+    status, span, headers = selection = conditions.select(file, ranges)
+    if conditions.range and not file.size:
+        # The JavaScript client learns each size from this header, and gives up at a 416.
+        headers["Content-Range"] = "bytes */0"
     headers["X-Repo-Commit"] = repository.commit
     if status == 304:
         return Response(None, status, headers)
@@ -99,6 +115,17 @@ async def get_file(
         return await service.sender.send_stored(file.stored.read, selection, lease)
     plan = await service.repositories.plan(file.stored, file.spec_oid, lease)
     return await service.sender.send(plan, selection, lease)
+
+
+def _to_commit(request: Request, repository: Repository, path: str) -> Response:
+    """A client resumes from the address that it ends at, so that must name one version."""
+    # A relative address keeps a proxy's prefix. It climbs to the root because huggingface_hub 0.x
+    # takes it for the whole path.
+    root = "../" * (request.scope["raw_path"].count(b"/") - 1)
+    location = root + quote(f"hub/{repository.name}/resolve/{repository.commit}/{path}")
+    headers = {"Location": location, "X-Repo-Commit": repository.commit}
+    text = "This is a redirect to the file's commit. Follow it, as curl does with -L.\n"
+    return PlainTextResponse(text, 307, headers)
 
 
 @router.api_route("/{other:path}", methods=["GET", "HEAD", "POST", "PUT", "DELETE"])
