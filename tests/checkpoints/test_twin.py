@@ -174,7 +174,7 @@ def test_a_stack_is_cut_only_with_its_own_count(tmp_path, caplog):
     save_file({name: torch.ones(1) for name in names}, source / "model.safetensors")
     text = {"num_hidden_layers": 3, "num_nextn_predict_layers": 1, "eos_token_id": [1, 2, 3]}
     (source / "config.json").write_text(json.dumps({"text_config": text}))
-    tw.twin(source, tmp_path / "twin", layers=2, specs=True)
+    tw.twin(source, tmp_path / "twin", layers=2, specs=True, unchecked=True)
     spec = json.loads((tmp_path / "twin/model.safetensors.spec.json").read_text())
     assert [tensor["name"] for tensor in spec["tensors"]] == names[:2] + names[4:]
     changes = {"num_hidden_layers": 2, "num_nextn_predict_layers": 0}

@@ -93,14 +93,18 @@ def open_checkpoint(source: StrPath) -> Iterator[Checkpoint]:
 def open_model(source: StrPath, maker: Maker | None = None) -> Iterator[ModelFiles]:
     """Every checkpoint in or below a folder, or the one that is named, and the files around."""
     with open_folder(source, maker) as (folder, name):
-        if name:
-            checkpoints, listing = [read_checkpoint(folder, name)], folder.listing(depth=0)
-        else:
-            checkpoints = list(read_checkpoints(folder, listing := folder.listing()))
-        paths = {path for path in listing if not (is_safetensors(path) or is_index(path))}
-        for checkpoint in checkpoints:
-            paths.update(checkpoint.sources, filter(None, [checkpoint.index]))
-        yield ModelFiles({path: folder.file(path) for path in sorted(paths)}, checkpoints)
+        yield read_model(folder, name)
+
+
+def read_model(folder: Folder, name: str | None) -> ModelFiles:
+    if name:
+        checkpoints, listing = [read_checkpoint(folder, name)], folder.listing(depth=0)
+    else:
+        checkpoints = list(read_checkpoints(folder, listing := folder.listing()))
+    paths = {path for path in listing if not (is_safetensors(path) or is_index(path))}
+    for checkpoint in checkpoints:
+        paths.update(checkpoint.sources, filter(None, [checkpoint.index]))
+    return ModelFiles({path: folder.file(path) for path in sorted(paths)}, checkpoints)
 
 
 def read_checkpoint(folder: Folder, name: str | None) -> Checkpoint:

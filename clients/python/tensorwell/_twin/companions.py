@@ -4,7 +4,7 @@ import json
 import logging
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 from tensorwell._errors import LOGGER
 from tensorwell._storage.files import File
@@ -54,12 +54,25 @@ def companions(files: Mapping[str, File], weights: Iterable[str], sharing: Shari
     return chosen
 
 
+def has_tokenizer(paths: Iterable[str]) -> bool:
+    names = map(posixpath.basename, paths)
+    return any(re.fullmatch(_KINDS["tokenizer"], name, re.VERBOSE) for name in names)
+
+
+def named_parts(files: Mapping[str, File], homes: Container[str] = ("",)) -> set[str]:
+    """The subfolders that a pipeline's list of parts may name, for the lists in `homes`."""
+    return {
+        posixpath.join(posixpath.dirname(path), word)
+        for path in files
+        if posixpath.basename(path) in _LISTS_OF_PARTS and posixpath.dirname(path) in homes
+        for word in _words(_json(files[path]))
+    }
+
+
 def _places(files: Mapping[str, File], weights: Iterable[str]) -> set[str]:
     """The folders that a loader reads. A part whose weights are in another format is left out."""
-    twinned, named = {"", *map(posixpath.dirname, weights)}, set()
-    for path in (path for path in files if posixpath.basename(path) in _LISTS_OF_PARTS):
-        if (home := posixpath.dirname(path)) in twinned:
-            named |= {posixpath.join(home, word) for word in _words(_json(files[path]))}
+    twinned = {"", *map(posixpath.dirname, weights)}
+    named = named_parts(files, twinned)
     foreign = {posixpath.dirname(path) for path in files if other_weights(path)} - twinned
     for place in sorted(named & foreign):
         _log.warning("%s is left out: it has no safetensors", shown(place))

@@ -1,36 +1,61 @@
-"""A twin's config and index, where they differ from its source's."""
+"""A twin's configs and index, where they differ from its source's."""
 
+import copy
 import json
+import posixpath
 from collections.abc import Mapping
-from typing import Any
 
+from tensorwell._errors import UsageError
 from tensorwell._storage.files import File, MemoryFile
-from tensorwell._twin.layers import Stack, shorten_config
+from tensorwell._twin.counts import renumber
+from tensorwell._twin.libraries.architecture import Config
+from tensorwell._twin.libraries.finding import library_of
 from tensorwell._twin.sharing import Sharing
 from tensorwell._twin.sources import json_object
 from tensorwell_schemas.dtypes import DType
 
-CONFIGS = ("config.json", "params.json")
+
+def require_loadable(config: Config, cast: DType | None) -> None:
+    if cast and cast.byte_length == 1 and (library := library_of(config)):
+        raise UsageError(
+            f"dtype: {library} cannot build a model in {cast}. A quantised checkpoint's twin keeps "
+            "its format, so start from one; or pass --unchecked to cast all the same"
+        )
 
 
-def twin_config(file: File, stacks: set[Stack], layers: int | None, cast: DType | None) -> File:
-    config = json_object(file)
-    before = _as_json(config)
-    if layers:
-        shorten_config(config, stacks, layers)
+def with_dtype(config: Config, cast: DType | None) -> Config:
+    config = copy.deepcopy(config)
     if cast:
         _set_dtype(config, cast)
         if "model_type" in config and not config.keys() & {"dtype", "torch_dtype"}:
             config["dtype"] = cast.value
-    return file if (after := _as_json(config)) == before else MemoryFile(file.name, after)
+    return config
 
 
-def _set_dtype(section: dict[str, Any], cast: DType) -> None:
+def _set_dtype(section: Config, cast: DType) -> None:
     for key, value in section.items():
         if key in ("dtype", "torch_dtype"):
             section[key] = cast.value
         elif isinstance(value, dict) and "quant" not in key:
             _set_dtype(value, cast)
+
+
+def following(file: File, before: Config, after: Config) -> File:
+    """A config that lies beside the model's, such as generation_config.json."""
+    document = json_object(file)
+    renumber(document, before, after)
+    # sentence-transformers repeats the model's width in the config of its pooling.
+    for key in document.keys() & {"word_embedding_dimension", "embedding_dimension"}:
+        for width in ("hidden_size", "dim", "d_model"):
+            if document[key] == before.get(width):
+                document[key] = after[width]
+    return rewritten(file, document)
+
+
+def rewritten(file: File, document: Config) -> File:
+    """The file itself, byte for byte, if it says the same."""
+    text = _as_json(document)
+    return file if text == _as_json(json_object(file)) else MemoryFile(file.name, text)
 
 
 def twin_index(file: File, sizes: Mapping[str, int] | None, sharing: Sharing) -> File:
@@ -46,6 +71,11 @@ def twin_index(file: File, sizes: Mapping[str, int] | None, sharing: Sharing) ->
             notes.pop("total_parameters", None)
         index = {"metadata": notes, "weight_map": kept}
     return file if index == source else MemoryFile(file.name, _as_json(index))
+
+
+def new_index(path: str, homes: Mapping[str, str], size: int) -> File:
+    weight_map = {name: posixpath.basename(home) for name, home in homes.items()}
+    return MemoryFile(path, _as_json({"metadata": {"total_size": size}, "weight_map": weight_map}))
 
 
 def _as_json(document: object) -> bytes:

@@ -1,12 +1,19 @@
-"""A Model from a checkpoint, or from tensors in this process."""
+"""What a twin starts from: a checkpoint, a config, or tensors in this process."""
 
 import json
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tensorwell._errors import InvalidRequestError, MalformedFileError, require
-from tensorwell._storage.checkpoints import Checkpoint
-from tensorwell._storage.files import File
+from tensorwell._requests.makers import Maker
+from tensorwell._storage.checkpoints import Checkpoint, ModelFiles, read_model
+from tensorwell._storage.files import File, StrPath
+from tensorwell._storage.folders import Folder
+from tensorwell._storage.formats import CONFIG, is_index, is_safetensors
+from tensorwell._storage.sources import open_folder
+from tensorwell._twin.libraries.finding import library_of
 from tensorwell._twin.model import SourceModel, TensorInfo
 from tensorwell_schemas.dtypes import DType
 from tensorwell_schemas.errors import shown
@@ -16,6 +23,31 @@ from tensorwell_schemas.spellings import parse_dtype
 
 if TYPE_CHECKING:
     import torch
+
+
+@contextmanager
+def open_source(source: StrPath, maker: Maker) -> Iterator[ModelFiles]:
+    """It has no checkpoints if `source` is a config, or a folder with configs and no weights."""
+    with open_folder(source, maker) as (folder, name):
+        if name and _is_config(folder, name):
+            # Only a config under its usual name belongs with the files around it.
+            listing = folder.listing(depth=0) if name == CONFIG else []
+            paths = [path for path in listing if not (is_safetensors(path) or is_index(path))]
+            yield ModelFiles({p: folder.file(p) for p in paths} | {CONFIG: folder.file(name)}, [])
+        elif not name and _has_only_configs(listing := folder.listing()):
+            yield ModelFiles({path: folder.file(path) for path in listing if not is_index(path)}, [])
+        else:
+            yield read_model(folder, name)
+
+
+def _is_config(folder: Folder, name: str) -> bool:
+    if not name.endswith(".json") or is_index(name) or folder.file(name).header_length():
+        return False
+    return name == CONFIG or library_of(json_object(folder.file(name))) is not None
+
+
+def _has_only_configs(listing: list[str]) -> bool:
+    return not any(map(is_safetensors, listing)) and bool({CONFIG, "model_index.json"} & {*listing})
 
 
 def json_object(file: File | None) -> dict[str, Any]:
@@ -54,22 +86,19 @@ def live_model(
     source: "torch.nn.Module | Mapping[str, torch.Tensor]", headers_only: bool
 ) -> SourceModel:
     """From a module or a state dict, whose tensors may be on the meta device."""
-    tensors = source.state_dict() if hasattr(source, "state_dict") else source
+    tensors = _saved_tensors(source) if hasattr(source, "state_dict") else source
     if not isinstance(tensors, Mapping):
         raise TypeError(f"expected a path, a module or a state dict, not {type(source).__name__}")
     require("torch", "to read a state dict")
-    import torch
-
     config: Any = getattr(source, "config", None)
     config = config.to_dict() if hasattr(config, "to_dict") else config
 
     def read(entry: TensorInfo, offset: int, length: int) -> bytes | None:
         if headers_only or (tensor := tensors[entry.name]).is_meta:
             return None
-        flat = tensor.detach().reshape(-1).contiguous().view(torch.uint8)
-        return bytes(flat[offset : offset + length].cpu().numpy())
+        return bytes_of(tensor, entry.dtype, offset, length)
 
-    entries = {name: _live_info(name, tensor) for name, tensor in tensors.items()}
+    entries = {name: live_info(name, tensor) for name, tensor in tensors.items()}
     model = SourceModel(entries, config if isinstance(config, Mapping) else {}, read)
     firsts: dict[object, str] = {}
     for name, tensor in tensors.items():
@@ -79,7 +108,23 @@ def live_model(
     return model
 
 
-def _live_info(name: str, tensor: object) -> TensorInfo:
+def _saved_tensors(module: Any) -> Any:
+    transformers = sys.modules.get("transformers")
+    if not (transformers and isinstance(module, transformers.PreTrainedModel)):
+        return module.state_dict()
+    from tensorwell._twin.libraries.transformers_models import saved_tensors
+
+    return saved_tensors(module)
+
+
+def bytes_of(tensor: "torch.Tensor", dtype: DType, offset: int, length: int) -> bytes:
+    import torch
+
+    flat = tensor.detach().to(getattr(torch, dtype.value)).reshape(-1).contiguous()
+    return bytes(flat.view(torch.uint8)[offset : offset + length].cpu().numpy())
+
+
+def live_info(name: str, tensor: object) -> TensorInfo:
     import torch
 
     try:

@@ -1,0 +1,1 @@
+"""The libraries that define models. They are optional, and are imported only when asked."""
