@@ -118,7 +118,10 @@ def test_a_model_on_the_meta_device_gets_weights_with_its_ties(local, tmp_path, 
     tw.make(request, tmp_path / "model.safetensors", using=local)
     model.config.save_pretrained(tmp_path)
     made = load_file(tmp_path / "model.safetensors")
-    assert torch.equal(made["lm_head.weight"], made["model.embed_tokens.weight"])
+    if as_state_dict:
+        assert torch.equal(made["lm_head.weight"], made["model.embed_tokens.weight"])
+    else:
+        assert "lm_head.weight" not in made
     assert_speaks(loaded(tmp_path))
 
 

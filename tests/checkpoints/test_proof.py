@@ -95,14 +95,24 @@ def test_the_last_block_of_sd3_keeps_its_own_shapes(real, out, local):
 
 @pytest.mark.parametrize(
     "options",
-    [{"layers": 2}, {"layers": 2, "unchecked": True}, {"tiny": True}, {"set": {"decoder_layers": 1}}],
+    [
+        {"layers": 2},
+        {"layers": 2, "unchecked": True},
+        {"tiny": True},
+        {"set": {"decoder_layers": 1}},
+    ],
 )
 def test_whispers_token_timestamps_use_layers_that_remain(real, out, local, options):
     sizes = {f"{side}_{key}": 4 for side in ("encoder", "decoder") for key in ("layers", "ffn_dim")}
     heads = {"encoder_attention_heads": 8, "decoder_attention_heads": 8, "d_model": 64}
     tokens = {f"{name}_token_id": 1 for name in ("pad", "bos", "eos", "decoder_start")}
     config = transformers.WhisperConfig(
-        vocab_size=64, max_source_positions=50, begin_suppress_tokens=None, **sizes, **heads, **tokens
+        vocab_size=64,
+        max_source_positions=50,
+        begin_suppress_tokens=None,
+        **sizes,
+        **heads,
+        **tokens,
     )
     transformers.WhisperForConditionalGeneration(config).save_pretrained(real)
     write(real, {"generation_config.json": {"alignment_heads": [[2, 0], [3, 7]], **tokens}})
@@ -199,7 +209,9 @@ def test_a_failed_proof_keeps_the_earlier_twin_and_unchecked_makes_none(llama, o
 
 def test_a_smaller_vocabulary_than_the_tokenizers_is_refused(llama, real, out):
     write(shutil.copytree(llama, real), {"tokenizer.json": {}})
-    assert_refused(tensorwell("twin", real, "--set", "vocab_size=9", "-o", out), out, 2, "tokenizer")
+    assert_refused(
+        tensorwell("twin", real, "--set", "vocab_size=9", "-o", out), out, 2, "tokenizer"
+    )
 
 
 def test_a_large_twin_is_proved_by_its_names_and_shapes(real, out):
@@ -244,7 +256,8 @@ WITHOUT_LIBRARIES = """
 import sys
 sys.modules.update(torch=None, transformers=None)
 from tensorwell._cli import main
-print([main(["twin", sys.argv[1], "--specs", "-o", "twin", *line.split()]) for line in sys.argv[2:]])
+source, *lines = sys.argv[1:]
+print([main(["twin", source, "--specs", "-o", "twin", *line.split()]) for line in lines])
 """
 
 

@@ -136,6 +136,7 @@ DEEPSEEK = {
     "moe_intermediate_size": 16,
     "q_lora_rank": 16,
     "kv_lora_rank": 16,
+    "qk_rope_head_dim": 32,
     "num_key_value_heads": 4,
 }
 

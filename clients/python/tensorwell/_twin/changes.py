@@ -4,6 +4,7 @@ import copy
 import difflib
 import json
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,17 +99,14 @@ def _section(config: Config, path: list[str]) -> Config:
 
 
 def _tiny(sources: Mapping[str, Architecture]) -> dict[str, Architecture]:
-    before = {place: source.completed() for place, source in sources.items()}
-    configs = copy.deepcopy(before)
-    after = {"": tiny_config(configs[""])} if [*configs] == [""] else tiny_pipeline(configs)
-    twins = {}
-    for place, source in sources.items():
-        wanted = after[place]
-        renumber(wanted, before[place], wanted)
-        twin = _edited(source, before[place], wanted)
-        # A default that stays, such as the size of a head, may now be worked out otherwise.
-        twins[place] = _edited(twin, twin.completed(), source.with_config(wanted).completed())
-    return twins
+    configs = {place: copy.deepcopy(source.config) for place, source in sources.items()}
+    with ExitStack() as stack:
+        for source in sources.values():
+            stack.enter_context(source.asking("shrink"))
+        after = {"": tiny_config(configs[""])} if [*configs] == [""] else tiny_pipeline(configs)
+    for config in after.values():
+        renumber(config, config, config)  # Its layers are in order, but it may name lost heads.
+    return {place: source.with_config(after[place]) for place, source in sources.items()}
 
 
 def _edited(source: Architecture, before: Config, after: Config) -> Architecture:

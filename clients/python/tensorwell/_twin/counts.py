@@ -49,7 +49,9 @@ def tower_of(name: str) -> str:
     return next((word for word in ("vis", "audio") if word in name), "")
 
 
-def sections(section: Config, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Config]]:
+def sections(
+    section: Config, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Config]]:
     yield path, section
     for key, value in section.items():
         if isinstance(value, dict):

@@ -49,7 +49,7 @@ def prove(part: Part, config: Config, size: int, write: Write) -> str:
     except (ProofError, LibraryError) as error:
         name = shown(posixpath.join(part.place, part.stem))
         remedy = "Nothing was written; --unchecked writes the twin with no proof"
-        raise ProofError(f"{name} fails its proof: {error}. {remedy}") from error
+        raise ProofError(f"{name} fails its proof: {str(error).rstrip('.')}. {remedy}") from error
 
 
 def _of_same_layout(part: Part, config: Config, size: int, write: Write) -> str:

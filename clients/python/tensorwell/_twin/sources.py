@@ -35,7 +35,9 @@ def open_source(source: StrPath, maker: Maker) -> Iterator[ModelFiles]:
             paths = [path for path in listing if not (is_safetensors(path) or is_index(path))]
             yield ModelFiles({p: folder.file(p) for p in paths} | {CONFIG: folder.file(name)}, [])
         elif not name and _has_only_configs(listing := folder.listing()):
-            yield ModelFiles({path: folder.file(path) for path in listing if not is_index(path)}, [])
+            yield ModelFiles(
+                {path: folder.file(path) for path in listing if not is_index(path)}, []
+            )
         else:
             yield read_model(folder, name)
 

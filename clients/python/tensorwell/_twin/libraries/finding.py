@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from tensorwell._twin.libraries.architecture import Architecture, Config, LibraryError
 
-_INSTALL = "install the extra `twins`, as in `pip install 'tensorwell-client[twins]'`"
+_INSTALL = "the extra `twins` of tensorwell or tensorwell-client brings it"
 
 
 def library_of(config: Config) -> str | None:

@@ -37,7 +37,8 @@ def _forward(model: Any, names: list[str]) -> Any:
     output = model(**inputs)
     if names == ["input_ids"] and model.can_generate() and model.device.type != "meta":
         # Decoding takes other paths, through the cache.
-        model.generate(**inputs, max_new_tokens=3, max_length=None, do_sample=False, num_beams=1)
+        start = {"decoder_start_token_id": 0} if model.config.is_encoder_decoder else {}
+        model.generate(**inputs, **start, max_new_tokens=3, do_sample=False, num_beams=1)
     logits = getattr(output, "logits", None)
     return output if logits is None else logits
 
