@@ -20,6 +20,7 @@ from tensorwell._twin.companions import companions, has_tokenizer
 from tensorwell._twin.layers import shortened_config
 from tensorwell._twin.layout import by_file, sharded
 from tensorwell._twin.libraries.architecture import Config
+from tensorwell._twin.origin import origin_mark
 from tensorwell._twin.parts import Part
 from tensorwell._twin.proof import prove
 from tensorwell._twin.sharing import Sharing
@@ -63,7 +64,7 @@ class Draft:
                 file = stored.get(path)
                 theirs = file.contents().metadata if file else part.checkpoint.metadata
             metadata = {key: theirs[key] for key in self._sharing.metadata_keys(theirs)}
-            metadata |= TWIN_MARK
+            metadata |= origin_mark(self._source, theirs) | TWIN_MARK
             self._requests[path] = request_of(map(specs.__getitem__, names), self._seed, metadata)
         self._weights.append(_Weights(part, homes, sum(sizes.values())))
 
