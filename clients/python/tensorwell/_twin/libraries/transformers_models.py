@@ -10,6 +10,7 @@ from typing import Any, Self
 import torch
 import transformers
 from transformers.core_model_loading import revert_weight_conversion
+from transformers.initialization import meta_device_safe_creation_ops
 from transformers.modeling_utils import remove_tied_weights_from_state_dict
 from transformers.models.auto import modeling_auto
 
@@ -66,7 +67,7 @@ class TransformersArchitecture(Architecture):
         config = self._parsed(self.kind.config_class)
         if device == "meta":
             # Some constructors read the values of a `linspace`, which this keeps on the CPU.
-            with torch.device(device), transformers.initialization.meta_device_safe_creation_ops():
+            with torch.device(device), meta_device_safe_creation_ops():
                 return self.kind._from_config(config).eval()
         return self.kind._from_config(config).eval()
 
