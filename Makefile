@@ -8,7 +8,7 @@ LOWEST := build/lowest
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test test-python test-clients test-packaging test-openapi test-hub test-lowest conformance
-.PHONY: bench bench-grid bench-clients bench-limits bench-checkpoints bench-twins bench-ports soak fuzz lint format generate screenshot constraints
+.PHONY: bench bench-grid bench-clients bench-limits bench-checkpoints bench-twins bench-fills bench-ports soak fuzz lint format generate screenshot constraints
 
 serve: $(SERVING)
 	$(BIN)/tensorwell serve $(ARGS)
@@ -58,6 +58,9 @@ bench-checkpoints: $(VENV)
 
 bench-ports: $(VENV)
 	$(BIN)/python -m benchmarks.ports $(ARGS)
+
+bench-fills: $(VENV)
+	$(BIN)/python -m benchmarks.fills $(ARGS)
 
 bench-twins: $(VENV)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt --no-deps --target build/timm timm torchvision

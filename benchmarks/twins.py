@@ -53,8 +53,8 @@ def inputs_for(model: Any) -> dict[str, torch.Tensor]:
 
 
 @torch.no_grad()
-def tried(repository: str) -> tuple[list[str], float]:
-    """A row of the table, and the percentage of the weight files that was read."""
+def tried(repository: str) -> tuple[list[str], float, float]:
+    """A row of the table, the percentage of the weights that was read, and the least change."""
     fetch, read, sizes = WebFile._fetch, Counter[str](), {}
 
     def counted(file: WebFile, start: int, stop: int) -> Iterator[bytes]:
@@ -74,10 +74,11 @@ def tried(repository: str) -> tuple[list[str], float]:
     for key in ("logits", "pred_boxes") if "logits" in outputs else ("last_hidden_state",):
         if key in outputs:
             first, second = (each[-1] if each.dim() > 1 else each for each in outputs[key].float())
-            changes.append(f"{(first - second).std() / first.std():.2g}")
+            changes.append(((first - second).std() / first.std()).item())
     keys = f"{len(report['missing_keys'])}, {len(report['unexpected_keys'])}"
     share = 100 * read.total() / sum(sizes.values())
-    return [repository, f"{share:.2g}%", keys, ", boxes ".join(changes)], share
+    listed = ", boxes ".join(f"{change:.2g}" for change in changes)
+    return [repository, f"{share:.2g}%", keys, listed], share, min(changes)
 
 
 def write_layout(folder: Path, count: int) -> None:
@@ -128,8 +129,9 @@ def main() -> int:
     options = command_line(__doc__).parse_args()
     logging.getLogger("transformers").setLevel(logging.ERROR)
     targets = [*scaling()]
-    rows, shares = zip(*map(tried, MODELS), strict=True)
+    rows, shares, changes = zip(*map(tried, MODELS), strict=True)
     targets.append(Target("most read of a model's weights", max(shares), 1, True, "%"))
+    targets.append(Target("least change with the input", min(changes), 0.1, unit=""))
     models = table(["Model", "Read", "Missing, unexpected keys", "Change with the input"], rows)
     return conclude("twins", f"On {machine()}.\n\n{models}", targets, options.write)
 

@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 import torch
-import transformers
 from safetensors.torch import load_file, save_file
 
 import tensorwell as tw
@@ -32,14 +31,14 @@ def test_the_fill_follows_the_name():
         "norm1.linear.weight": ((2, 2), "randn"),
         "cls_token": ((1, 1, 2), "randn"),
         "mask_token": ((1, 1, 2), "randn"),
-        "ln_f.weight": ((2,), "ones"),
-        "q_norm.weight": ((2, 2), "ones"),
-        "LayerNorm.gamma": ((2,), "ones"),
-        "bn.running_var": ((2,), "ones"),
+        "ln_f.weight": ((2,), "rand"),
+        "q_norm.weight": ((2, 2), "rand"),
+        "LayerNorm.gamma": ((2,), "rand"),
+        "bn.running_var": ((2,), "rand"),
         "fc.weight_scale_inv": ((2, 2), "ones"),
-        "bn.running_mean": ((2,), "zeros"),
-        "fc.bias": ((2,), "zeros"),
-        "lstm.bias_ih_l0": ((2,), "zeros"),
+        "bn.running_mean": ((2,), "randn"),
+        "fc.bias": ((2,), "randn"),
+        "lstm.bias_ih_l0": ((2,), "randn"),
     }
     specs = by_name(tw.like({name: torch.ones(shape) for name, (shape, _) in fills.items()}))
     assert {name: (tuple(s["shape"]), s["op"]) for name, s in specs.items()} == fills
@@ -53,7 +52,8 @@ def test_a_weights_size_follows_its_inputs():
         "patch_embed.weight": ((8, 16), 1 / 4),
         "transposed.weight": ((25, 100), 1 / 5),
         "layers.0.experts.up_proj": ((64, 8, 16), 1 / 4),
-        "layers.1.o_proj.weight": ((8, 25), 1 / 5 / 2),
+        "layers.1.o_proj.weight": ((8, 25), 0.141),  # Two layers add up: 1 / sqrt(2 * 25).
+        "layers.1.q_proj.weight": ((8, 25), 3 / 5),
     }
     tensors = {name: torch.empty(shape) for name, (shape, _) in stds.items()}
     biases = {"transposed.bias": torch.empty(100), "patch_embed.bias": torch.empty(8)}
@@ -123,12 +123,6 @@ def test_a_model_on_the_meta_device_gets_weights_with_its_ties(local, tmp_path, 
     else:
         assert "lm_head.weight" not in made
     assert_speaks(loaded(tmp_path))
-
-
-def test_bert_keeps_small_weights():
-    with torch.device("meta"):
-        model = transformers.BertModel(transformers.BertConfig(num_hidden_layers=1))
-    assert {spec.get("std") for spec in tw.like(model)["tensors"]} == {None, 0.02}
 
 
 def test_what_can_have_no_twin_is_named(tmp_path):

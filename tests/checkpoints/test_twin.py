@@ -69,7 +69,8 @@ def test_a_model_with_a_tied_head_does_not_repeat_its_input(twin_of, family, cha
     norm = next(
         m for name, m in model.named_modules() if name.endswith(("ln_1", "input_layernorm"))
     )
-    assert norm(torch.randn(64, 128)).std().item() == pytest.approx(1, abs=0.01)
+    gains = (norm(torch.ones(128).cumsum(0) % 2 * 2 - 1) - norm(torch.zeros(128))).abs()
+    assert 0.49 < gains.min() < 0.6 < 1.4 < gains.max() < 1.51
 
 
 def test_tokens_spread_over_64_experts(twin_of):

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 
-from tensorwell._twin.model import Fill, SourceModel, TensorInfo, owner_and_leaf
+from tensorwell._twin.model import Fill, SourceModel, TensorInfo, module_of, owner_and_leaf
 from tensorwell._twin.structure import literal, random_integers
 from tensorwell._twin.weights import Weights, rounded
 from tensorwell_schemas.dtypes import DType, Kind
@@ -20,7 +20,7 @@ Fills = dict[str, Fill]
 # The root mean square of the 16 values that four bits stand for.
 _E2M1_RMS = 2.93
 _NF4_RMS = 0.53
-_BYTES = (DType.UINT8, DType.INT8)
+_HOLD_FLOAT4 = (DType.UINT8, DType.INT8, DType.UINT32)
 _EXPONENTS = (DType.UINT8, DType.FLOAT8_E8M0FNU)
 
 
@@ -28,8 +28,19 @@ def packed_fills(weights: Weights) -> Fills:
     fills: Fills = {}
     for entry in weights.model.entries.values():
         if entry.shape and entry.length and entry.name not in fills:
-            fills |= next(filter(None, (each(weights, entry) for each in FORMATS)), {})
+            fills |= known_codes(weights, entry) or unknown_codes(entry) or {}
     return fills
+
+
+def known_codes(weights: Weights, entry: TensorInfo) -> Fills | None:
+    return next(filter(None, (each(weights, entry) for each in FORMATS)), None)
+
+
+def unknown_codes(entry: TensorInfo) -> Fills | None:
+    if entry.dtype.kind is not Kind.INTEGER or len(entry.shape) < 2:
+        return None
+    is_weight = owner_and_leaf(entry.name)[1].endswith(("weight", "_packed", "w_q", "codes"))
+    return {entry.name: _random_bits(entry)} if is_weight else None
 
 
 def _beside(model: SourceModel, entry: TensorInfo, *leaves: str) -> TensorInfo | None:
@@ -156,10 +167,31 @@ def _bitsandbytes_4bit(weights: Weights, entry: TensorInfo) -> Fills | None:
     return fills | {nested.name: _signed_scale(nested, size, -offset)}
 
 
+def _mlx_affine(weights: Weights, entry: TensorInfo) -> Fills | None:
+    """A weight is its code times its group's scale, plus its group's bias."""
+    model = weights.model
+    scale, bias = _beside(model, entry, "scales"), _beside(model, entry, "biases")
+    if entry.dtype is not DType.UINT32 or not (scale and bias):
+        return None
+    bits = 4
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        settings = model.config["quantization"]
+        own = settings.get(module_of(entry.name))
+        bits = min(max(int((own if isinstance(own, dict) else settings)["bits"]), 1), 8)
+    size = weights.std(entry, 32 * entry.shape[-1] // bits) / (2**bits / math.sqrt(12))
+    middle = size * (2**bits - 1) / 2
+    # The two are drawn apart, so they keep close to the values at which a group's mean is 0.
+    return {
+        entry.name: _random_bits(entry),
+        scale.name: {"op": "randn", "mean": rounded(size, 5), "std": rounded(size / 10)},
+        bias.name: {"op": "randn", "mean": rounded(-middle, 5), "std": rounded(middle / 20)},
+    }
+
+
 def _float4(weights: Weights, entry: TensorInfo) -> Fills | None:
-    """MXFP4 and NVFP4, as bytes or in the dtype itself."""
+    """MXFP4 and NVFP4, as bytes, as MLX's words or in the dtype itself."""
     model, is_native = weights.model, entry.dtype is DType.FLOAT4_E2M1FN_X2
-    if not (is_native or entry.dtype in _BYTES):
+    if not (is_native or entry.dtype in _HOLD_FLOAT4):
         return None
     scale = _scale_of(model, entry)
     if not (is_native or (scale and scale.dtype.byte_length == 1)):
@@ -167,7 +199,8 @@ def _float4(weights: Weights, entry: TensorInfo) -> Fills | None:
     fills = {entry.name: {"op": "randn", "std": 2} if is_native else _random_bits(entry)}
     if scale is None:
         return fills
-    fan_in = 2 * math.prod(entry.shape[-2 if entry.name.endswith("blocks") else -1 :])
+    row = entry.shape[-2 if entry.name.endswith("blocks") else -1 :]
+    fan_in = 2 * entry.dtype.byte_length * math.prod(row)
     size = weights.std(entry, fan_in) / (2 if is_native else _E2M1_RMS)
     # NVFP4 has one more scale for the whole tensor, so that the blocks' can use FP8's range.
     if times := _beside(model, entry, "weight_scale_2") or model.first(f"{scale.name}_2"):
@@ -185,7 +218,12 @@ def _float8(weights: Weights, entry: TensorInfo) -> Fills | None:
         return None
     std = min(entry.dtype.number.max // 10, 44)  # More would underflow a float16 scale.
     size = weights.std(entry) / std
-    return {entry.name: {"op": "randn", "std": std}, scale.name: _positive_scale(scale, size)}
+    scales = _positive_scale(scale, size)
+    # Some loaders round such scales to powers of two, whatever their dtype, and some do not.
+    if weights.model.quantization("scale_fmt") == "ue8m0" and scale.dtype.is_signed_float:
+        scales = {"op": "full", "fill_value": (power := 2.0 ** math.ceil(math.log2(size)))}
+        std = rounded(std * size / power)
+    return {entry.name: {"op": "randn", "std": std}, scale.name: scales}
 
 
 def _int8(weights: Weights, entry: TensorInfo) -> Fills | None:
@@ -206,20 +244,13 @@ def _int8(weights: Weights, entry: TensorInfo) -> Fills | None:
     return fills | {scale.name: _positive_scale(scale, size)}
 
 
-def _unknown_codes(weights: Weights, entry: TensorInfo) -> Fills | None:
-    if entry.dtype.kind is not Kind.INTEGER or len(entry.shape) < 2:
-        return None
-    is_weight = owner_and_leaf(entry.name)[1].endswith(("weight", "_packed", "w_q", "codes"))
-    return {entry.name: _random_bits(entry)} if is_weight else None
-
-
 FORMATS: tuple[Callable[[Weights, TensorInfo], Fills | None], ...] = (
     _bitsandbytes_4bit,
     _gptq_or_awq,
     _compressed_tensors_integers,
+    _mlx_affine,
     _float4,
     _float8,
     _int8,
-    _unknown_codes,
 )
 """The first that recognises a weight decides."""
