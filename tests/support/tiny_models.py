@@ -22,9 +22,9 @@ OTHERS = {
 }
 PUBLISHED = {
     "llava": {"text_config": {"model_type": "llama", "vocab_size": 32064}},
-    "paligemma": {"vision_config": {"model_type": "siglip_vision_model", "vision_use_head": False}},
+    "t5": {"decoder_start_token_id": 0},
 }
-"""Settings of published models, where the default config's parts do not fit one another."""
+"""Settings of published models, without which the default config cannot run at any size."""
 PROMPT = [5, 6, 7, 8]
 NEW_TOKENS = 3
 

@@ -29,7 +29,10 @@ def _clip(model_class, sizes):
     return model_class(transformers.CLIPTextConfig(**sizes))
 
 
-def _tokenizer():
+def _tokenizer(encoder):
+    if isinstance(encoder, transformers.T5EncoderModel):
+        tokens = ["<pad>", "</s>", "<unk>", "▁", *string.ascii_lowercase]
+        return transformers.T5Tokenizer(vocab=[(token, 0.0) for token in tokens], extra_ids=0)
     letters = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
     vocab = {token: number for number, token in enumerate(letters)}
     vocab |= {"<|startoftext|>": 49406, "<|endoftext|>": 49407}
@@ -91,7 +94,9 @@ def make_tiny_pipeline(name, folder):
     with torch.device("meta"):
         parts = models()
     parts |= {
-        key.replace("text_encoder", "tokenizer"): _tokenizer() for key in parts if "text" in key
+        key.replace("text_encoder", "tokenizer"): _tokenizer(part)
+        for key, part in parts.items()
+        if "text" in key
     }
     parts["scheduler"] = getattr(diffusers, scheduler)()
     index, source = {"_class_name": name}, folder / "source"
