@@ -222,6 +222,30 @@ def test_a_large_twin_is_proved_by_its_names_and_shapes(real, out):
     assert {f"{home}.spec.json" for home in homes} == {p.name for p in out.glob("*.spec.json")}
 
 
+def test_a_large_twin_whose_sizes_disagree_is_refused(real, out):
+    transformers.LlamaConfig(num_hidden_layers=2).save_pretrained(real)
+    run = tensorwell("twin", real, "--specs", "--set", "num_key_value_heads=5", "-o", out)
+    assert_refused(run, out, 1, "cannot run LlamaForCausalLM")
+
+
+def test_set_can_choose_another_class(llama, out, local):
+    tw.twin(llama, out, set={"architectures": ["LlamaForSequenceClassification"]}, using=local)
+    assert loaded(out, transformers.LlamaForSequenceClassification).score.out_features == 2
+
+
+def test_a_quantised_config_alone_gives_only_a_plain_twin(llama, real, out):
+    fp8 = {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}}
+    write(real, {"config.json": config_of(llama) | fp8})
+    assert_refused(tensorwell("twin", real, "-o", out), out, 1, "--set quantization_config=null")
+    assert tensorwell("twin", real, "-o", out, "--set", "quantization_config=null").returncode == 0
+    assert_speaks(loaded(out))
+
+
+def test_a_kernel_that_a_config_names_is_not_fetched(llama, real, out, local):
+    write(real, {"config.json": config_of(llama) | {"attn_implementation": "someone/kernel"}})
+    assert tw.twin(real, out, using=local).proof == "loads and runs in transformers"
+
+
 @pytest.mark.parametrize("family", ["llama", "unheard_of"])
 def test_a_repositorys_code_is_never_run(llama, real, out, tmp_path, family):
     named = {"AutoConfig": "theirs.Config", "AutoModelForCausalLM": "theirs.Model"}

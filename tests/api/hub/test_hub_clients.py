@@ -9,7 +9,7 @@ import pytest
 import torch
 from huggingface_hub import HfApi, HfFileSystem, errors, hf_hub_download
 from safetensors.torch import load, load_file
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 import tensorwell as tw
 from tests.support.files import one, opened
@@ -58,6 +58,23 @@ def test_a_sharded_twin_loads_with_the_weights_of_its_specs(hub, api, repo, tmp_
     for spec in specs:
         expected |= load(made(hub, json.loads(spec.read_text())))
     torch.testing.assert_close(load_file(tmp_path / "loaded"), expected, rtol=0, atol=0)
+
+
+@pytest.mark.hub
+def test_a_tiny_twin_of_a_published_model_speaks_through_its_tokenizer(api, repo, tmp_path):
+    specs = tw.twin("hf://HuggingFaceTB/SmolLM2-135M-Instruct", repo.folder, tiny=True, specs=True)
+    assert specs.proof == "loads and runs in transformers"
+    folder = Path(api.snapshot_download(repo.id, cache_dir=tmp_path))
+    assert (folder / "model.safetensors").stat().st_size < 16 * MIB
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model, report = LlamaForCausalLM.from_pretrained(folder, output_loading_info=True)
+    assert not any(report.values())
+    answers = set()
+    for text in ("Hello", "Name a colour."):
+        chat = [{"role": "user", "content": text}]
+        prompt = tokenizer.apply_chat_template(chat, return_tensors="pt", return_dict=True)
+        answers.add(tokenizer.decode(model.generate(**prompt, max_new_tokens=16)[0, -16:]))
+    assert len(answers) == 2
 
 
 def test_a_snapshot_holds_made_files_in_place_of_specs_and_the_rest_as_stored(

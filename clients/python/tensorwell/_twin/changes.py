@@ -74,7 +74,7 @@ class Changes:
         for key, value in settings.items():  # So does a value that was the default.
             *path, leaf = key.split(".")
             _section(config, path)[leaf] = value
-        return twin.with_config(config)
+        return twin.of(config)
 
     def _assign(self, config: Config, settings: Mapping[str, Any]) -> None:
         for key, value in settings.items():
@@ -106,12 +106,12 @@ def _tiny(sources: Mapping[str, Architecture]) -> dict[str, Architecture]:
         after = {"": tiny_config(configs[""])} if [*configs] == [""] else tiny_pipeline(configs)
     for config in after.values():
         renumber(config, config, config)  # Its layers are in order, but it may name lost heads.
-    return {place: source.with_config(after[place]) for place, source in sources.items()}
+    return {place: source.of(after[place]) for place, source in sources.items()}
 
 
 def _edited(source: Architecture, before: Config, after: Config) -> Architecture:
     """The config gains only what differs, so it keeps the spellings that other engines read."""
-    return source.with_config(_patched(source.config, before, after))
+    return source.of(_patched(source.config, before, after))
 
 
 def _patched(stated: Config, before: Config, after: Config) -> Config:

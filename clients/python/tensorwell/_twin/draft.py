@@ -9,6 +9,7 @@ from typing import Any
 from tensorwell._errors import UsageError
 from tensorwell._requests.blueprints import validated
 from tensorwell._requests.makers import Cursor
+from tensorwell._storage.checkpoints import Checkpoint
 from tensorwell._storage.files import File, MemoryFile, StrPath
 from tensorwell._storage.formats import CONFIG
 from tensorwell._storage.made import MadeFile
@@ -56,34 +57,36 @@ class Draft:
             configs.require_loadable({**part.model.config}, self._cast)
         specs = specs_of(part.model, self._seed, self._cast, self._sharing)
         sizes = {name: _DTYPES[s["dtype"]].length_of(s["shape"]) for name, s in specs.items()}
-        homes = self._add_index(part, sizes, files)
-        stored = part.checkpoint.files if part.checkpoint else {}
-        for path, names in by_file(homes).items():
-            theirs = {"format": "pt"}
-            if part.checkpoint:
-                file = stored.get(path)
-                theirs = file.contents().metadata if file else part.checkpoint.metadata
-            metadata = {key: theirs[key] for key in self._sharing.metadata_keys(theirs)}
-            metadata |= origin_mark(self._source, theirs) | TWIN_MARK
-            self._requests[path] = request_of(map(specs.__getitem__, names), self._seed, metadata)
-        self._weights.append(_Weights(part, homes, sum(sizes.values())))
-
-    def _add_index(
-        self, part: Part, sizes: dict[str, int], files: Mapping[str, File]
-    ) -> dict[str, str]:
-        """Gives each tensor's file: the source's if it can stay there, and otherwise a new one."""
-        checkpoint, is_resized = part.checkpoint, self._changes.tiny or self._changes.settings
-        is_new = checkpoint is None or not sizes.keys() <= checkpoint.tensors.keys()
-        if checkpoint is None or is_new or (part.architectures and is_resized):
+        size = sum(sizes.values())
+        if kept := self._kept_checkpoint(part):
+            paths = {file: path for path, file in kept.files.items()}
+            homes, index = {name: paths[kept.tensors[name].file] for name in sizes}, kept.index
+        else:
             homes, index = sharded(sizes, part.place, part.stem)
-            if index:
-                self._others[index] = configs.new_index(index, homes, sum(sizes.values()))
-            return homes
-        if index := checkpoint.index:
+        for path, names in by_file(homes).items():
+            metadata = self._metadata(part.checkpoint, path)
+            self._requests[path] = request_of(map(specs.__getitem__, names), self._seed, metadata)
+        if index and kept:
             changed = sizes if part.architectures or part.cut or self._cast else None
             self._others[index] = configs.twin_index(files[index], changed, self._sharing)
-        paths = {file: path for path, file in checkpoint.files.items()}
-        return {name: paths[checkpoint.tensors[name].file] for name in sizes}
+        elif index:
+            self._others[index] = configs.new_index(index, homes, size)
+        self._weights.append(_Weights(part, homes, size))
+
+    def _kept_checkpoint(self, part: Part) -> Checkpoint | None:
+        """The source's, if the twin's tensors can stay in its files."""
+        is_resized = part.architectures and (self._changes.tiny or self._changes.settings)
+        if is_resized or part.checkpoint is None:
+            return None
+        return part.checkpoint if part.model.entries.keys() <= {*part.checkpoint.tensors} else None
+
+    def _metadata(self, checkpoint: Checkpoint | None, path: str) -> dict[str, str]:
+        theirs = {"format": "pt"}
+        if checkpoint:
+            file = checkpoint.files.get(path)
+            theirs = file.contents().metadata if file else checkpoint.metadata
+        copied = {key: theirs[key] for key in self._sharing.metadata_keys(theirs)}
+        return copied | origin_mark(self._source, theirs) | TWIN_MARK
 
     def add_companions(self, files: Mapping[str, File]) -> None:
         parts = [weights.part for weights in self._weights]

@@ -66,7 +66,7 @@ def _from_configs(source: ModelFiles, changes: Changes) -> list[Part]:
         if file := source.files.get(posixpath.join(place, CONFIG)):
             try:
                 found = architecture_of(json_object(file))
-                sources[place] = found.with_config(found.named())
+                sources[place] = found.of(found.named())
             except LibraryError as error:
                 if not place and "model_index.json" in source.files:
                     continue
@@ -98,7 +98,7 @@ def _changed(parts: list[Part], needed: set[str], changes: Changes) -> list[Part
         is_cut = changes.layers and long_stacks(part.model, changes.layers)
         if known and (part.place in sources or part.place not in needed):
             left_out.append(posixpath.join(part.place, part.stem))
-        elif not known or is_cut or changes.tiny:
+        elif not known or is_cut or changes.tiny or changes.settings:
             raise _unchangeable(part, reason, changes)
     if left_out:
         _log.warning("%s: left out, as no library can give their new layout", some(left_out))

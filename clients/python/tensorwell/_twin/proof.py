@@ -3,7 +3,7 @@
 import math
 import posixpath
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +44,7 @@ def prove(part: Part, config: Config, size: int, write: Write) -> str:
     try:
         if part.architectures:
             source, twin = part.architectures
-            return _of_new_layout(part, source, twin.with_config(config), size, write)
+            return _of_new_layout(part, source, twin.of(config), size, write)
         return _of_same_layout(part, config, size, write)
     except (ProofError, LibraryError) as error:
         name = shown(posixpath.join(part.place, part.stem))
@@ -61,10 +61,10 @@ def _of_same_layout(part: Part, config: Config, size: int, write: Write) -> str:
         if _is_quantised(config):
             twin.require_quantiser()
         else:
-            allowed = _accepted(twin.with_config({**part.model.config}), part.model)
+            allowed = _accepted(twin.of({**part.model.config}), part.model)
     except LibraryError as error:
         return f"{_SAME}; not run, as {error}"
-    return _loaded_and_run(None, twin, allowed, write, _SAME)
+    return _loaded_and_run(twin, twin, allowed, write, _SAME)
 
 
 def _of_new_layout(
@@ -86,8 +86,12 @@ def _of_new_layout(
         _require_reproduced(source, part.source)
         proved = "its layout, at the source's size, gives the source's names and shapes"
     else:
-        raise ProofError("a quantised twin needs its source's weights, to show their format")
+        raise ProofError(
+            "only the source's weights show which layers are quantised, and how. Give the whole "
+            "checkpoint, or --set quantization_config=null"
+        )
     if size > MOST_RUN_BYTES:
+        _require_shapes_to_fit(source, twin)
         return f"{proved}; not run, as it is over {MOST_RUN_BYTES >> 30} GiB"
     if obstacle is None:
         return _loaded_and_run(source, twin, allowed, write, proved)
@@ -159,13 +163,13 @@ def _stray_tokens(config: Config) -> set[str]:
 
 
 def _loaded_and_run(
-    source: Architecture | None,
+    source: Architecture,
     twin: Architecture,
     allowed: Verdict | None,
     write: Write,
     proved: str,
 ) -> str:
-    """`source` is None if its architecture is the twin's."""
+    """`source` is `twin` itself if the architecture is unchanged."""
     with tempfile.TemporaryDirectory(prefix="tensorwell-proof-") as folder:
         try:
             write(Path(folder))
@@ -176,19 +180,20 @@ def _loaded_and_run(
             _require_no_worse(verdict, allowed)
         untried = _untried(source, twin, model)
     if "the model" in untried:
-        return f"loads in {twin.library}; not run, as no inputs are known for it"
-    rest = f"; no inputs are known for {' or '.join(untried)}" if untried else ""
+        return f"loads in {twin.library}; not run, as it takes none of the inputs tried"
+    rest = "".join(f"; {part} was not run" for part in untried)
     return f"loads and runs in {twin.library}{rest}"
 
 
-def _untried(source: Architecture | None, twin: Architecture, model: Any) -> list[str]:
+def _untried(source: Architecture, twin: Architecture, model: Any) -> list[str]:
     """Runs every part of the model, and names those that take none of our inputs."""
     untried = []
     for trial in twin.trials(model):
         try:
             first, second = _outputs(twin, trial.calls)
         except LibraryError as error:
-            if source and (trial.is_certain or _source_does_better(source, trial, error)):
+            is_changed = source is not twin
+            if (is_changed and trial.is_certain) or _source_does_better(source, trial, error):
                 raise
             untried.append(trial.part)
             continue
@@ -197,6 +202,16 @@ def _untried(source: Architecture | None, twin: Architecture, model: Any) -> lis
         if first.equal(second):
             raise ProofError(f"the output of {trial.part} does not depend on its input")
     return untried
+
+
+def _require_shapes_to_fit(source: Architecture, twin: Architecture) -> None:
+    """A run on the meta device needs no weights, and finds sizes that do not agree."""
+    for trial in twin.trials(twin.skeleton):
+        try:
+            _outputs(twin, trial.calls)
+        except LibraryError as error:
+            if _source_does_better(source, trial, error):
+                raise
 
 
 def _outputs(
@@ -218,8 +233,8 @@ def _outputs(
 def _source_does_better(source: Architecture, trial: Trial, error: LibraryError) -> bool:
     """Tells a fault of the twin from inputs that such a model never takes."""
     try:
-        trials: Mapping[str, Trial] = {each.part: each for each in source.trials(source.skeleton)}
-        _outputs(source, trials[trial.part].calls)
+        alike = [each for each in source.trials(source.skeleton) if each.part == trial.part]
+        _outputs(source, [call for each in alike for call in each.calls])
     except LibraryError as theirs:
         return _is_misfit(error) and not _is_misfit(theirs)
     return True

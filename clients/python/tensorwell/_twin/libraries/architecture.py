@@ -56,8 +56,10 @@ class Architecture:
     def __init__(self, kind: Any, config: Config) -> None:
         self.kind, self.config = kind, config
 
-    def with_config(self, config: Config) -> Self:
-        return type(self)(self.kind, config)
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        """Raises LibraryError if the library has no class for it."""
+        raise NotImplementedError
 
     @cached_property
     def skeleton(self) -> Any:

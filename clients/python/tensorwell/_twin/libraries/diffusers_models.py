@@ -37,7 +37,7 @@ class DiffusersArchitecture(Architecture):
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        name = config["_class_name"]
+        name = str(config.get("_class_name"))
         with suppress(AttributeError, ImportError, RuntimeError, TypeError):
             if issubclass(kind := getattr(diffusers, name), diffusers.ModelMixin):
                 return cls(kind, config)

@@ -42,18 +42,17 @@ class TransformersArchitecture(Architecture):
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        family, stated = config["model_type"], config.get("architectures")
-        names = [*stated] if isinstance(stated, list) else []
-        if not (names and config.get("auto_map")):
-            names += [task[family] for task in _TASKS if family in task]
+        family, stated = str(config.get("model_type")), config.get("architectures")
+        is_stated = isinstance(stated, list) and stated
+        names = is_stated or [task[family] for task in _TASKS if family in task]
         for name in names if family in transformers.CONFIG_MAPPING else ():
             with suppress(AttributeError, ImportError, TypeError):
                 kind = getattr(transformers, name[0] if isinstance(name, tuple) else name)
                 if issubclass(kind, transformers.PreTrainedModel):
                     return cls(kind, config)
         remark = ", and a repository's own code is never run" if config.get("auto_map") else ""
-        version = transformers.__version__
-        raise LibraryError(f"transformers {version} does not know this {shown(family)}{remark}")
+        model = shown(f"{names[0]} ({family})" if is_stated else family)
+        raise LibraryError(f"transformers {transformers.__version__} has no model {model}{remark}")
 
     def completed(self) -> Config:
         with self.asking("configure"):
