@@ -41,7 +41,7 @@ class Count(NamedTuple):
 class _Resized(NamedTuple):
     """A count in the twin's config, and what it was in the source's."""
 
-    count: Count
+    now: Count
     old: int
 
 
@@ -98,12 +98,12 @@ def renumber(document: Config, before: Config, after: Config) -> None:
     """Rewrite the settings that name lost layers, in `after` itself or in a file beside it."""
     stacks, originals = _resized(before, after), dict(sections(before))
     for path, section in sections(document) if stacks else ():
-        own = [each for each in stacks if each.count.section is section]
+        own = [each for each in stacks if each.now.section is section]
         for key, value in section.items():
             stack = _meant_by(".".join([*path, key]), own, stacks)
-            old, new = stack.old, stack.count.value
+            old, new = stack.old, stack.now.value
             if key == "alignment_heads":
-                section[key] = _heads_within(value, stack.count)
+                section[key] = _heads_within(value, stack.now)
             elif new == old or (own and key in lists_by_layer(originals[path], old)):
                 continue
             elif not own and "layer" in key and key in lists_by_layer(section, old):
@@ -122,7 +122,7 @@ def _meant_by(name: str, own: list[_Resized], stacks: list[_Resized]) -> _Resize
     side = "encoder" if "encoder" in name else "decoder"
 
     def likelihood(stack: _Resized) -> tuple[bool, bool, bool, int]:
-        count = stack.count
+        count = stack.now
         is_on_side = side in ".".join([*count.path, count.key])
         is_own = any(stack is each for each in own)
         return count.tower == tower_of(name), is_own, is_on_side, stack.old

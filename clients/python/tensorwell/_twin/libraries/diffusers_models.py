@@ -66,7 +66,7 @@ class DiffusersArchitecture(Architecture):
         return Verdict(wanted.keys() - given.keys(), given.keys() - wanted.keys(), misshapen)
 
     def require_quantiser(self) -> None:
-        from diffusers.quantizers import DiffusersAutoQuantizer
+        from diffusers.quantizers.auto import DiffusersAutoQuantizer
 
         with self.asking("load a quantised"):
             quantiser = DiffusersAutoQuantizer.from_config(self.config["quantization_config"])

@@ -83,7 +83,7 @@ class TransformersArchitecture(Architecture):
                 for key, buffer in module.named_buffers(recurse=False):
                     setattr(module, key, torch.zeros_like(buffer, device="cpu"))
                 owners = [self.skeleton.get_submodule(step) for step in _ancestors(path)]
-                models = [m for m in owners if isinstance(m, transformers.PreTrainedModel)]
+                models = [owner for owner in owners if hasattr(owner, "_init_weights")]
                 models[-1]._init_weights(module)
                 values: torch.Tensor = getattr(module, leaf)
                 return values
@@ -99,7 +99,8 @@ class TransformersArchitecture(Architecture):
 
         with self.asking("load a quantised"):
             config = self._parsed(self.kind.config_class)
-            if get_hf_quantizer(config, None, {"": "cpu"}, True, {})[0] is None:
+            found = get_hf_quantizer(config, None, {"": "cpu"}, True, {})  # type: ignore[no-untyped-call]
+            if found[0] is None:
                 raise LibraryError("transformers does not load this quantised format")
 
     def loaded(self, folder: Path) -> tuple[Any, Verdict]:
