@@ -1,8 +1,6 @@
 """A quantised twin, decoded by the format's own library, is as large as an unquantised one."""
 
-import importlib.util
-import subprocess
-import sys
+import json
 from types import SimpleNamespace
 
 import bitsandbytes as bnb
@@ -14,7 +12,7 @@ from compressed_tensors.quantization import (
     initialize_module_for_quantization,
     preset_name_to_scheme,
 )
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from transformers.integrations.finegrained_fp8 import Fp8Dequantize
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
@@ -45,22 +43,6 @@ def assert_ordinary(weight):
 
 def empty(*shape, dtype=torch.float32):
     return torch.zeros(shape, dtype=dtype)
-
-
-@pytest.fixture(scope="module")
-def from_wheel(tmp_path_factory):
-    """One module of a library that pins another torch, and so cannot be a dependency."""
-    folder = tmp_path_factory.mktemp("quantisers")
-    install = ["pip", "install", "--no-deps", "--python", sys.executable, "--target", folder]
-    wheels = ["autoawq==0.2.7.post3", "auto-gptq==0.7.1"]
-    subprocess.run([sys.executable, "-m", "uv", *install, *wheels], check=True)
-
-    def load(path):
-        spec = importlib.util.spec_from_file_location("quantiser", folder / path)
-        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-        return module
-
-    return load
 
 
 @pytest.mark.hub
@@ -137,6 +119,21 @@ def test_block_scaled_floats(twinned, dtype, columns, scales):
     assert_ordinary(Fp8Dequantize(SimpleNamespace()).convert(made)["weight"])
     if dtype is FP8:
         assert (made["weight"].float().abs() < torch.finfo(FP8).tiny).float().mean() < 0.001
+
+
+def test_ue8m0_scales_are_powers_of_two_even_in_float32(local, tmp_path):
+    layer = {
+        "fc.weight": empty(OUTPUTS, INPUTS, dtype=FP8),
+        "fc.weight_scale_inv": empty(OUTPUTS // 128, INPUTS // 128),
+    }
+    save_file(layer, tmp_path / "model.safetensors")
+    settings = {"quant_method": "fp8", "scale_fmt": "ue8m0"}
+    (tmp_path / "config.json").write_text(json.dumps({"quantization_config": settings}))
+    tw.make(tw.like(tmp_path), tmp_path / "twin", using=local)
+    codes, scales = map(load_file(tmp_path / "twin").get, layer)
+    assert torch.equal(scales.to(torch.float8_e8m0fnu).float(), scales)
+    decode = Fp8Dequantize(SimpleNamespace()).convert
+    assert_ordinary(decode({"weight": codes, "weight_scale_inv": scales})["weight"])
 
 
 def test_nvfp4_whose_second_scale_multiplies(twinned):

@@ -12,6 +12,7 @@ from tensorwell._errors import UsageError, some
 from tensorwell._twin.counts import renumber, resize_lists
 from tensorwell._twin.layers import shortened_config
 from tensorwell._twin.libraries.architecture import Architecture, Config
+from tensorwell._twin.quantised import width_step
 from tensorwell._twin.tiny import tiny_config, tiny_pipeline
 from tensorwell_schemas.errors import shown
 
@@ -103,7 +104,10 @@ def _tiny(sources: Mapping[str, Architecture]) -> dict[str, Architecture]:
     with ExitStack() as stack:
         for source in sources.values():
             stack.enter_context(source.asking("shrink"))
-        after = {"": tiny_config(configs[""])} if [*configs] == [""] else tiny_pipeline(configs)
+        if [*configs] == [""]:
+            after = {"": tiny_config(configs[""], multiple_of=width_step(configs[""]))}
+        else:
+            after = tiny_pipeline(configs)
     for config in after.values():
         renumber(config, config, config)  # Its layers are in order, but it may name lost heads.
     return {place: source.of(after[place]) for place, source in sources.items()}

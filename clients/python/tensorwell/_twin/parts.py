@@ -14,6 +14,7 @@ from tensorwell._twin.layout import laid_out
 from tensorwell._twin.libraries.architecture import Architecture, Config, LibraryError
 from tensorwell._twin.libraries.finding import architecture_of
 from tensorwell._twin.model import SourceModel
+from tensorwell._twin.quantised import quantised_like, unknown_format
 from tensorwell._twin.sources import json_object, stored_model
 from tensorwell_schemas.errors import shown
 
@@ -41,6 +42,11 @@ def parts_of(source: ModelFiles, changes: Changes, headers_only: bool) -> list[P
     parts = []
     for checkpoint in source.checkpoints:
         model = stored_model(checkpoint, headers_only)
+        if not changes.unchecked and (words := unknown_format(model)):
+            raise TensorwellError(
+                f"the quantised format ({words}) is not known, so a twin's weights may not decode. "
+                "Start from the unquantised model, or pass --unchecked to fill it with random bits"
+            )
         parts.append(Part(checkpoint.place, checkpoint.stem, checkpoint, model, model))
     if changes.tiny or changes.settings or (changes.layers and not changes.unchecked):
         return _changed(parts, named_parts(source.files), changes)
@@ -107,7 +113,8 @@ def _changed(parts: list[Part], needed: set[str], changes: Changes) -> list[Part
         before, twin, whole = sources[part.place], twins[part.place], part.model
         is_only_cut = not (changes.tiny or changes.settings)
         if twin.config != before.config:
-            part.model = laid_out(twin, whole, shares_tables=is_only_cut)
+            plain = laid_out(twin, whole, shares_tables=is_only_cut)
+            part.model = quantised_like(whole, before, plain)
             part.architectures = before, twin
         if changes.layers and not changes.tiny:
             warn_of_losses(whole, before.completed(), part.model, changes.layers)

@@ -21,6 +21,7 @@ from tensorwell._twin.libraries.architecture import (
 )
 from tensorwell._twin.model import NUMBER, SourceModel, module_of
 from tensorwell._twin.parts import Part, architecture_for
+from tensorwell._twin.quantised import quantised_like
 from tensorwell_schemas.errors import shown
 
 if TYPE_CHECKING:
@@ -133,7 +134,8 @@ def _require_no_worse(verdict: Verdict, allowed: Verdict) -> None:
 
 def _require_reproduced(source: Architecture, stored: SourceModel) -> None:
     """The source may hold more modules than the library builds, such as a draft head."""
-    ours = {name: entry.shape for name, entry in laid_out(source, stored).entries.items()}
+    rebuilt = quantised_like(stored, source, laid_out(source, stored))
+    ours = {name: entry.shape for name, entry in rebuilt.entries.items()}
     modules = {*map(module_of, ours)}
     theirs = {
         name: entry.shape for name, entry in stored.entries.items() if module_of(name) in modules

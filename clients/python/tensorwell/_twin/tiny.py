@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from tensorwell._twin.quantised import width_step
 from tensorwell._twin.tiny_depth import FEWEST, Section, counts, numbers, shrink_depth
 from tensorwell._twin.tiny_diffusers import connect, shrink_component
 from tensorwell._twin.tiny_width import HEAD_SIZE, NARROWEST, shrink_width, width_key
@@ -45,7 +46,7 @@ def tiny_config(config: Section, *, multiple_of: int = 1) -> Section:
 
 def tiny_pipeline(configs: dict[str, Section]) -> dict[str, Section]:
     """The tiny configs of a diffusers pipeline's components, by subfolder."""
-    tiny = {name: tiny_config(config) for name, config in configs.items()}
+    tiny = {name: _tiny(config, width_step(config), NARROWEST) for name, config in configs.items()}
     encoders = [name for name in sorted(configs) if name.startswith("text_encoder")]
     widths = {name: _text_tower(configs[name], tiny[name]).widths for name in encoders}
     known = {name: pair for name, pair in widths.items() if pair}
@@ -53,7 +54,8 @@ def tiny_pipeline(configs: dict[str, Section]) -> dict[str, Section]:
         # A pipeline may join its narrow encoders' outputs, and pad them to the widest one's.
         others = [pair for other, pair in known.items() if other != name]
         if len(others) > 1 and old >= sum(pair[0] for pair in others):
-            tiny[name] = _tiny(configs[name], 1, sum(pair[1] for pair in others))
+            joined = sum(pair[1] for pair in others)
+            tiny[name] = _tiny(configs[name], width_step(configs[name]), joined)
     towers = [_text_tower(configs[name], tiny[name]) for name in encoders]
     outputs = [tower.widths for tower in towers if tower.widths]
     pooled = [
