@@ -199,7 +199,7 @@ def test_mlx(real, tiny, local, tmp_path, mx, settings, is_tiny):
     def decode(tensors, outputs, inputs):
         arrays = [mx.array(tensors[leaf].numpy()) for leaf in leaves if leaf in tensors]
         weight = torch.tensor(np.array(mx.dequantize(*arrays, **settings).astype(mx.float32)))
-        assert abs(weight.mean()) < 0.02 * weight.std()
+        assert abs(weight.mean()) * inputs < 2
         return weight
 
     matrices = ("proj.weight", "embed_tokens.weight", "lm_head.weight")
@@ -210,6 +210,38 @@ def test_mlx(real, tiny, local, tmp_path, mx, settings, is_tiny):
     model = decoded(tiny() if is_tiny else tmp_path / "twin", decode)
     assert 1 / 1.5 < model.lm_head.weight.std() * model.config.hidden_size**0.5 < 1.5
     assert_speaks(model)
+
+
+@pytest.mark.parametrize("is_tiny", [False, True])
+def test_the_bias_that_gptq_stores_for_a_layer_with_none_stays_zero(real, local, tmp_path, is_tiny):
+    def pack(weight):
+        outputs, inputs = weight.shape
+        return {
+            "qweight": torch.zeros(inputs // 8, outputs, dtype=torch.int32),
+            "scales": torch.ones(inputs // 128, outputs),
+            "bias": torch.zeros(outputs),
+        }
+
+    model, settings = (
+        language_model("qwen2"),
+        {"quant_method": "gptq", "bits": 4, "group_size": 128},
+    )
+    save_packed(real, model, pack, quantization_config=settings)
+    tensors = load_file(real / "model.safetensors")
+    own = {name: torch.ones_like(t) for name, t in model.state_dict().items() if "bias" in name}
+    save_file(tensors | own, real / "model.safetensors")
+    tw.twin(real, tmp_path / "twin", tiny=is_tiny, using=local)
+    made = load_file(tmp_path / "twin/model.safetensors")
+    assert made["model.layers.0.self_attn.q_proj.bias"].any()
+    assert not made["model.layers.0.self_attn.o_proj.bias"].any()
+
+
+def test_the_scales_of_a_quantised_cache_are_kept(real, tiny):
+    settings = {"quant_method": "fp8", "weight_block_size": [128, 128]}
+    save_packed(real, language_model(**WIDE), in_fp8_blocks, quantization_config=settings)
+    scales = {f"model.layers.{k}.self_attn.k_scale": torch.tensor(0.5) for k in range(3)}
+    save_file(load_file(real / "model.safetensors") | scales, real / "model.safetensors")
+    assert "model.layers.1.self_attn.k_scale" in load_file(tiny() / "model.safetensors")
 
 
 def test_layers_that_the_source_lacks_are_quantised_too(real, local, tmp_path):

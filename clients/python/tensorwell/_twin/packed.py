@@ -121,6 +121,10 @@ def _gptq_or_awq(weights: Weights, entry: TensorInfo) -> Fills | None:
     stores_one_less = is_gptq and model.quantization("checkpoint_format") != "gptq_v2"
     fills = _in_int32(weights, entry, scale, bits, fan_in)
     fills |= _zero_points(zeros, bits, 2 ** (bits - 1) - stores_one_less)
+    # AutoGPTQ wrote zeros for a layer with no bias. Some loaders add them, and some skip them.
+    bias = _beside(model, entry, "bias")
+    if bias and (data := model.data(bias, 0, min(bias.length, 256))) and not any(data):
+        fills[bias.name] = {"op": "zeros"}
     order = _beside(model, entry, "g_idx")
     if order and order.dtype is DType.INT32 and model.data(order, 0, 0) is None:
         count = order.length // 4

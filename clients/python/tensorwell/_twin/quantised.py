@@ -40,6 +40,7 @@ _KNOWN: dict[str, dict[str, str]] = {
 _WORD_BITS = 32
 _BITSANDBYTES_BLOCK, _NESTED_BLOCK = 64, 256
 _STATE = ".quant_state.bitsandbytes__"
+_OF_THE_CACHE = re.compile(r"\.(q|k|v|kv|prob)_(scale|zero_point)$")
 _OF_A_FUSED_WEIGHT = re.compile(r"_(blocks|scales|scale|scale_inv|scale_2|input_scale)$")
 
 
@@ -119,7 +120,21 @@ def quantised_like(source: SourceModel, original: Architecture, twin: SourceMode
         data = layer.data_of(tensor, source)
         return data and data[offset : offset + length]
 
-    return replace(twin, entries=entries, read=read)
+    return replace(twin, entries=entries | _cache_scales(source, twin), read=read)
+
+
+def _cache_scales(source: SourceModel, twin: SourceModel) -> dict[str, TensorInfo]:
+    """The single numbers that quantise an attention's keys and values belong to no weight."""
+    kinds: dict[str, dict[str, TensorInfo]] = defaultdict(dict)
+    for name, entry in source.entries.items():
+        if (match := _OF_THE_CACHE.search(name)) and math.prod(entry.shape) == 1:
+            kinds[NUMBER.sub("", module_of(name))][match[0]] = entry
+    attentions = dict.fromkeys(module_of(module_of(name)) for name in twin.entries)
+    return {
+        module + leaf: entry._replace(name=module + leaf)
+        for module in attentions
+        for leaf, entry in kinds[NUMBER.sub("", module)].items()
+    }
 
 
 def _stored_as(
@@ -206,6 +221,8 @@ class _Layer(NamedTuple):
             if (data := source.data(tensor)) and not _is_sorted(data, tensor.dtype.byte_length):
                 order = [k % groups for k in range(count)]
             return _integers(tensor, order)
+        if tensor.name.endswith(".bias"):  # The model has none here, or it would be a plain weight.
+            return bytes(tensor.dtype.length_of(self.shape_of(tensor)))
         if _STATE in tensor.name:
             with suppress(LookupError, TypeError, ValueError):
                 state = json.loads(source.data(tensor) or b"")
