@@ -76,6 +76,8 @@ def _of_new_layout(
     try:
         if _is_quantised(twin.config):
             twin.require_quantiser()
+            # A loader that has no use for one of the source's names says so of the source too.
+            allowed.unexpected.update(part.source.entries if part.source else ())
         elif part.source:
             allowed = _accepted(source, part.source)
     except LibraryError as error:
