@@ -8,7 +8,7 @@ LOWEST := build/lowest
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test test-python test-clients test-packaging test-openapi test-hub test-lowest conformance
-.PHONY: bench bench-grid bench-clients bench-limits bench-checkpoints bench-twins bench-fills bench-ports soak fuzz lint format generate screenshot constraints
+.PHONY: bench bench-grid bench-clients bench-limits bench-checkpoints bench-twins bench-tiny bench-fills bench-ports soak fuzz lint format generate screenshot constraints
 
 serve: $(SERVING)
 	$(BIN)/tensorwell serve $(ARGS)
@@ -65,6 +65,9 @@ bench-fills: $(VENV)
 bench-twins: $(VENV)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt --no-deps --target build/timm timm torchvision
 	PYTHONPATH=build/timm $(BIN)/python -m benchmarks.twins $(ARGS)
+
+bench-tiny: $(VENV)
+	$(BIN)/python -m benchmarks.tiny $(ARGS)
 
 soak: $(VENV)
 	$(BIN)/python -m benchmarks.soak $(ARGS)

@@ -1,6 +1,7 @@
-"""`make bench-tiny`: `twin --tiny` of every causal language model in transformers, and of others."""
+"""`make bench-tiny`: `twin --tiny` of every causal language model in transformers, and others."""
 
 import logging
+import re
 import statistics
 import sys
 import tempfile
@@ -55,7 +56,8 @@ def tried(case: Case) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         command, twin = case.make(Path(folder)), Path(folder, "twin")
         if command.returncode:
-            return Result(case, "refused", command.stderr.strip().splitlines()[-1])
+            message = command.stderr.strip().splitlines()[-1]
+            return Result(case, "refused", re.sub(r".*its proof: |\. Nothing was .*", "", message))
         try:
             model = case.run(twin)
         except Exception as error:

@@ -34,6 +34,15 @@ def test_a_sampled_language_model_loads_and_generates(tmp_path, model_type):
     assert model.config.get_text_config().vocab_size == source.get_text_config().vocab_size
 
 
+def test_a_config_that_cannot_generate_is_refused(tmp_path):
+    config = {"model_type": "deepseek_v2", "num_experts_per_tok": None, **SMALL_VOCABULARY}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    result = tensorwell("twin", tmp_path / "config.json", "--tiny", "-o", tmp_path / "twin")
+    assert result.returncode == 1
+    assert "cannot run DeepseekV2ForCausalLM" in result.stderr
+    assert not [*tmp_path.glob("twin/*.safetensors")]
+
+
 @pytest.mark.parametrize("model_type", ["qwen3_vl", "t5", "wav2vec2"])
 def test_an_encoder_reaches_the_output(tmp_path, model_type):
     result = models.make_tiny(model_type, models.OTHERS[model_type], tmp_path)

@@ -13,7 +13,7 @@ from tensorwell._twin.counts import renumber, resize_lists
 from tensorwell._twin.layers import shortened_config
 from tensorwell._twin.libraries.architecture import Architecture, Config
 from tensorwell._twin.quantised import width_step
-from tensorwell._twin.tiny import tiny_config, tiny_pipeline
+from tensorwell._twin.tiny import tiny_config, tiny_pipeline, without_head_sizes
 from tensorwell_schemas.errors import shown
 
 _ABSENT: Any = object()
@@ -100,7 +100,7 @@ def _section(config: Config, path: list[str]) -> Config:
 
 
 def _tiny(sources: Mapping[str, Architecture]) -> dict[str, Architecture]:
-    configs = {place: copy.deepcopy(source.config) for place, source in sources.items()}
+    configs = {place: source.completed() for place, source in sources.items()}
     with ExitStack() as stack:
         for source in sources.values():
             stack.enter_context(source.asking("shrink"))
@@ -110,7 +110,10 @@ def _tiny(sources: Mapping[str, Architecture]) -> dict[str, Architecture]:
             after = tiny_pipeline(configs)
     for config in after.values():
         renumber(config, config, config)  # Its layers are in order, but it may name lost heads.
-    return {place: source.of(after[place]) for place, source in sources.items()}
+    return {
+        place: _edited(source, without_head_sizes(configs[place]), after[place])
+        for place, source in sources.items()
+    }
 
 
 def _edited(source: Architecture, before: Config, after: Config) -> Architecture:

@@ -1,11 +1,8 @@
 """`--tiny`: the config of the smallest model that takes the same paths through an engine."""
 
 import copy
-import json
 import re
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from tensorwell._twin.quantised import width_step
@@ -39,7 +36,8 @@ class _Tower(NamedTuple):
 def tiny_config(config: Section, *, multiple_of: int = 1) -> Section:
     """The tiny form of a `config.json` of transformers, or of one component of diffusers.
 
-    `multiple_of` is the group size of the weights' quantisation.
+    The config must state every size, defaults included. `multiple_of` is the group size of the
+    weights' quantisation.
     """
     return _tiny(config, multiple_of, NARROWEST)
 
@@ -69,8 +67,16 @@ def tiny_pipeline(configs: dict[str, Section]) -> dict[str, Section]:
     return tiny
 
 
-def _tiny(config: Section, multiple_of: int, narrowest: int) -> Section:
-    source = _with_defaults(config)
+def without_head_sizes(config: Section) -> Section:
+    """A default head size may follow from the width, so a tiny config must always state its own."""
+    return {
+        key: without_head_sizes(value) if _is_section(key, value) else value
+        for key, value in config.items()
+        if not (value and HEAD_SIZE.search(key))
+    }
+
+
+def _tiny(source: Section, multiple_of: int, narrowest: int) -> Section:
     tiny = copy.deepcopy(source)
     towers = [*_towers(source, tiny)]
     for tower in towers:
@@ -80,43 +86,9 @@ def _tiny(config: Section, multiple_of: int, narrowest: int) -> Section:
     for tower in towers:
         _follow_widths(tower, text, towers)
         _keep_feature_layers_in_range(tower.tiny)
-    if "_class_name" in config and "model_type" not in config:
+    if "_class_name" in source and "model_type" not in source:
         shrink_component(source, tiny, multiple_of)
-    return _without_defaults(config, source, tiny)
-
-
-def _with_defaults(config: Section) -> Section:
-    """A published config leaves out sizes that are its class's defaults, which the rules need."""
-    import transformers
-
-    if config.get("model_type") not in transformers.CONFIG_MAPPING:
-        return config
-    # Only the reader of files decodes the library's spelling of infinity.
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "config.json")).write_text(json.dumps(config))
-        loaded = transformers.CONFIG_MAPPING[config["model_type"]].from_json_file(path)
-    return _merged(config, json.loads(loaded.to_json_string()))
-
-
-def _merged(given: Section, defaults: Section) -> Section:
-    merged = dict(given)
-    for key, default in defaults.items():
-        if given.get(key) is None:
-            merged[key] = default
-        elif _is_section(key, given[key]) and isinstance(default, dict):
-            merged[key] = _merged(given[key], default)
-    return merged
-
-
-def _without_defaults(given: Section, source: Section, tiny: Section) -> Section:
-    """The config as its authors wrote it, with only the keys that the tiny model needs added."""
-    result = dict(given)
-    for key, value in tiny.items():
-        if _is_section(key, given.get(key)):
-            result[key] = _without_defaults(given[key], source[key], value)
-        elif value != source.get(key) or (value and HEAD_SIZE.search(key)):
-            result[key] = value
-    return result
+    return tiny
 
 
 def _is_section(key: str, value: object) -> bool:
@@ -146,7 +118,7 @@ def _follow_widths(tower: _Tower, text: _Tower, towers: list[_Tower]) -> None:
     widths = dict(reversed([each.widths for each in nearest if each.widths]))
     own = width_key(source) if tower.widths else None
     for key, size in numbers(source, _REPEATS_A_WIDTH).items():
-        if key == own or _NEVER_A_WIDTH.search(key):
+        if key == own or tiny[key] != size or _NEVER_A_WIDTH.search(key):
             continue
         is_output = _FEEDS_THE_TEXT.search(key) or (key == "hidden_size" and own)
         if is_output and text.widths and parent:
@@ -159,6 +131,9 @@ def _follow_widths(tower: _Tower, text: _Tower, towers: list[_Tower]) -> None:
         old, new = tower.widths
         if "intermediate_layers_indices" in source:
             tiny["vision_output_dim"] = new * (1 + len(tiny["intermediate_layers_indices"]))
+        if ratio := source.get("pixel_shuffle_ratio"):
+            # The adapter takes the joined patches at the feed-forward's width.
+            tiny["intermediate_size"] = round(new / ratio**2)
         if shares := source.get("axial_pos_embds_dim"):
             tiny["axial_pos_embds_dim"] = [share * new // old for share in shares]
 

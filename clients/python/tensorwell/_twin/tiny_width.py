@@ -31,6 +31,7 @@ _FEED_FORWARD = re.compile(
     r"intermediate_(size|dim)|ffn_(dim|hidden_size)$|ff_dim$"
     r"|^(d_ff|dff|dim_ff|d_inner|n_inner|mlp_dim|hidden_dim|feed_forward_size)$"
 )
+_PROJECTOR = re.compile(r"^(projector_(in|out)put|vision_output)_dim$")
 _LOW_RANK = re.compile(r"^[qo]_lora_rank$|^hc_lowrank$|^hidden_size_per_layer_input$")
 _CEILINGS = {
     re.compile(r"experts_per_tok(en)?$|^moe_(k|top_?k)$|^top_k_experts$|^zero_expert_num$"): 2,
@@ -99,11 +100,19 @@ def _shrink_inner_sizes(section: Section, multiple_of: int) -> None:
     # Dense layers and experts differ in size, so that an engine cannot take one for the other.
     expert = rounded_up(128, RANKS * multiple_of)
     _limit(section, _FEED_FORWARD, 2 * expert)
+    _limit(section, _PROJECTOR, 2 * expert)
     _limit(section, re.compile(rf"(moe|expert|shared).*({_FEED_FORWARD.pattern})"), expert)
 
 
 def _shrink_stages(section: Section, multiple_of: int) -> None:
-    """The channels of convolutions, which have no heads to keep."""
+    """The widths of convolutions, and of stages that each double the width and the heads."""
+    heads, width = section.get("num_heads"), section.get("embed_dim")
+    if isinstance(heads, list) and type(width) is int and heads[0] > RANKS:
+        narrow = width // heads[0] * RANKS
+        if narrow % multiple_of == 0:
+            section["num_heads"] = [count * RANKS // heads[0] for count in heads]
+            for key, size in numbers(section, re.compile("^(embed_dim|hidden_size)$")).items():
+                section[key] = size * narrow // width
     if isinstance(section.get("conv_dim"), list):
         _limit(section, re.compile("^conv_dim$"), rounded_up(NARROWEST, multiple_of))
     if (widths := section.get("hidden_sizes")) and not any(map(_HEADS.search, section)):
