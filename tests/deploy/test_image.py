@@ -2,6 +2,7 @@
 
 import json
 import socket
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -68,14 +69,18 @@ def test_it_listens_beyond_loopback_and_wants_its_key(bare):
     assert bare.http.get("/v1/info").status_code == 401
 
 
+def kernels_in(folder):
+    """By content, since a stale kernel is compiled again under the same name."""
+    return {path.name: sha256(path.read_bytes()).hexdigest() for path in folder.glob("*/*.nbc")}
+
+
 def test_with_a_writable_tmp_it_compiles_nothing(image):
     with image.serving(TENSORWELL_API_KEYS=KEY, **NO_GPU) as server:
         for rng in ("torch", "portable"):
             for op, fields in (("randn", {}), ("randint", {"high": 9}), ("triu", {})):
                 fetched(server, {"rng": rng, **one(op, shape=[300, 300], **fields)})
         cache = Path(f"/proc/{first_process(server).pid}/root/tmp/kernels")
-        shipped = {path.name for path in image.root.glob("opt/tensorwell/kernels/*/*.nbc")}
-        assert {path.name for path in cache.glob("*/*.nbc")} == shipped != set()
+        assert kernels_in(cache) == kernels_in(image.root / "opt/tensorwell/kernels") != {}
 
 
 def test_it_has_the_cuda_build_of_torch(image):
