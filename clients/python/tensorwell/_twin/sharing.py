@@ -43,7 +43,7 @@ class Sharing:
         theirs = [key for key in metadata if not key.startswith(RESERVED_PREFIX)]
         kept = [key for key in theirs if self.keeps(key) or key in needed]
         self.note("copied metadata", kept)
-        self.note("left out metadata", (key for key in theirs if key not in kept))
+        self.note("left out metadata", sorted({*theirs} - {*kept}))
         return kept
 
     def conclude(self) -> None:
