@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 
 import tensorwell
 from benchmarks.report import Target, command_line, conclude, table
@@ -45,7 +44,6 @@ def twin_of(family: str, settings: dict[str, Any]) -> Any:
 @torch.no_grad()
 def main() -> int:
     options = command_line(__doc__).parse_args()
-    transformers.logging.disable_progress_bar()
     twins = [twin_of(*each) for each in WITH_BUGS.values()]
     rows, shares = [], []
     for bug in (*BUGS, *EXPERT_BUGS):

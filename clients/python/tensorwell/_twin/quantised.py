@@ -98,7 +98,8 @@ def quantised_like(source: SourceModel, original: Architecture, twin: SourceMode
     stored = _stored_as(source, packed, before)
     # A layer that the source does not have at this place is like its first of that kind.
     kinds = {NUMBER.sub("", name): name for name in reversed(before)}
-    groups, entries = sorted({*_groups(_settings(source.config))}), {}
+    groups = sorted({*_groups(_settings(source.config))})
+    entries: dict[str, TensorInfo] = {}
     origins: dict[str, tuple[TensorInfo, _Layer]] = {}
     for name, entry in twin.entries.items():
         theirs = name if name in before else kinds.get(NUMBER.sub("", name), "")
