@@ -43,7 +43,7 @@ def test_a_config_that_cannot_generate_is_refused(tmp_path):
     assert not [*tmp_path.glob("twin/*.safetensors")]
 
 
-@pytest.mark.parametrize("model_type", ["qwen3_vl", "t5", "wav2vec2"])
+@pytest.mark.parametrize("model_type", ["qwen3_vl", "mistral3", "t5", "wav2vec2"])
 def test_an_encoder_reaches_the_output(tmp_path, model_type):
     result = models.make_tiny(model_type, models.OTHERS[model_type], tmp_path)
     assert result.returncode == 0, result.stderr

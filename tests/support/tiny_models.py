@@ -10,6 +10,7 @@ CAUSAL = dict(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES)
 OTHERS = {
     "llava": "LlavaForConditionalGeneration",
     "paligemma": "PaliGemmaForConditionalGeneration",
+    "mistral3": "Mistral3ForConditionalGeneration",
     "internvl": "InternVLForConditionalGeneration",
     "qwen2_vl": "Qwen2VLForConditionalGeneration",
     "qwen2_5_vl": "Qwen2_5_VLForConditionalGeneration",
@@ -117,6 +118,8 @@ def _image(vision):
     if hasattr(vision, "temporal_patch_size"):
         patch = 3 * vision.temporal_patch_size * vision.patch_size**2
         return {"pixel_values": torch.randn(16, patch), "image_grid_thw": torch.tensor([[1, 4, 4]])}
+    if vision.model_type == "pixtral":
+        return {"pixel_values": torch.randn(1, 3, 56, 56), "image_sizes": torch.tensor([[56, 56]])}
     size = vision.image_size
     return {"pixel_values": torch.randn(1, 3, *([size, size] if type(size) is int else size))}
 

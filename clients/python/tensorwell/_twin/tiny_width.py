@@ -14,7 +14,7 @@ NARROWEST = 64
 HEAD_SIZE = re.compile(r"^(head_dim|d_kv|dim_head|attention_head_size|qk_nope_head_dim)$")
 """With one of these, the head size does not follow from the width."""
 
-_SQUARE_ATTENTION = {"helium"}
+_SQUARE_ATTENTION = {"helium", "blt_local_decoder", "blt_patcher"}
 """These have a key for the head size, but their code takes all heads together to be the width."""
 _ALIGNMENT = 16
 """Grouped matrix products need rows of a multiple of 16 bytes."""
@@ -148,7 +148,8 @@ def _heads_make_width(section: Section) -> bool:
     if not queries or not key or not sizes:
         return bool(queries)
     # Only a vocabulary's tables gain much from a narrower width, and few other towers allow one.
-    may_differ = "vocab_size" in section and section.get("model_type") not in _SQUARE_ATTENTION
+    is_text = "vocab_size" in section and "image_size" not in section
+    may_differ = is_text and section.get("model_type") not in _SQUARE_ATTENTION
     return not may_differ and any(size * queries[0] == section[key] for size in sizes)
 
 
