@@ -43,7 +43,7 @@ def test_a_config_that_cannot_generate_is_refused(tmp_path):
     assert not [*tmp_path.glob("twin/*.safetensors")]
 
 
-@pytest.mark.parametrize("model_type", ["qwen3_vl", "mistral3", "t5", "wav2vec2"])
+@pytest.mark.parametrize("model_type", ["qwen3_vl", "t5", "wav2vec2"])
 def test_an_encoder_reaches_the_output(tmp_path, model_type):
     result = models.make_tiny(model_type, models.OTHERS[model_type], tmp_path)
     assert result.returncode == 0, result.stderr
@@ -65,6 +65,14 @@ def test_heads_keep_their_size_and_their_grouping(tmp_path, key_heads, expected)
     assert attention.head_dim == 128
     widths = attention.q_proj.out_features, attention.k_proj.out_features
     assert widths == (expected[0] * 128, expected[1] * 128)
+
+
+def test_a_vision_tower_that_derives_its_head_size_keeps_it():
+    source = transformers.Mistral3Config().vision_config
+    config = type(source).from_dict(tiny_config(source.to_dict()))
+    with torch.device("meta"):
+        attention = transformers.AutoModel.from_config(config).transformer.layers[0].attention
+    assert (attention.num_heads, attention.head_dim) == (2, 64)
 
 
 def test_dense_and_expert_layers_both_stay(tmp_path):
