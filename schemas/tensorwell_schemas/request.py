@@ -113,7 +113,7 @@ class TensorRequest(Model):
         return self._link()
 
     def _link(self) -> Links:
-        refers_back = any(spec.refers_back for spec in self.distinct.values())
+        refers_back = any(spec.refers_back for spec in interruptible(self.distinct.values()))
         return link(self.tensors) if refers_back else Links()
 
     def first_for_cpu_only(self) -> tuple[int, str, str] | None:
@@ -136,7 +136,9 @@ class TensorRequest(Model):
             detail = f'{what} is built only for torch\'s generator on the CPU, not for "{self.rng}"'
             raise FieldError(f'{detail}; use "rng": "torch"', "tensors", index, field)
         self._check_gpu()
-        for index, spec in self.distinct.items() if self.rng is not Rng.PORTABLE else ():
+        for index, spec in interruptible(
+            self.distinct.items() if self.rng is not Rng.PORTABLE else ()
+        ):
             if type(spec) is Randint and spec.high >= 2**63:
                 detail = 'torch\'s generator needs high below 2^63; "rng": "portable" does not'
                 raise FieldError(detail, "tensors", index, "high")
@@ -154,7 +156,7 @@ class TensorRequest(Model):
         instead = 'for a real card\'s own draws, use "rng": "torch" with "device": "cuda"'
         if self.device.partition(":")[0] == "cuda":
             raise FieldError(f'"rng": "cuda" runs on the CPU; {instead}', "device")
-        for index, spec in self.distinct.items():
+        for index, spec in interruptible(self.distinct.items()):
             if isinstance(spec, Rand | Randn | Bernoulli):
                 if spec.resolved_dtype.computed_as is DType.FLOAT64:
                     detail = "a card draws float64 in another way, which is not modelled"

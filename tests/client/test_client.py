@@ -21,7 +21,7 @@ def test_the_public_names_are_these():
         InvalidRequestError MalformedFileError Plan PlannedTensor ProblemError Request Tensor
         Tensors TensorwellError TimedOutError TooLargeError TransportError UnauthorizedError
         MissingPackageError
-        __version__ load Difference Report check like make record twin""".split()  # noqa: SIM905
+        __version__ load Deviation Difference Report check like make record twin""".split()  # noqa: SIM905
     )
 
 

@@ -23,7 +23,7 @@ from ._record.recording import record
 from ._requests.blueprints import Blueprint, Request
 from ._requests.plans import Plan, PlannedTensor
 from ._schemas import DType, __version__
-from ._trace.tracing import trace
+from ._trace.tracing import trace as trace
 from ._twin.folder import twin
 from ._twin.request import like
 
@@ -58,7 +58,6 @@ __all__ = [
     "load",
     "make",
     "record",
-    "trace",
     "twin",
 ]
 
