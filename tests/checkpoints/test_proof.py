@@ -207,6 +207,12 @@ def test_a_failed_proof_keeps_the_earlier_twin_and_unchecked_makes_none(llama, o
     assert config_of(out)["num_key_value_heads"] == 3
 
 
+def test_a_file_in_the_way_is_refused_before_the_proof(llama, out, local):
+    write(out, {"pytorch_model.bin": "real"})
+    with pytest.raises(FileExistsError, match="pytorch_model"):
+        tw.twin(llama, out, set={"num_key_value_heads": 3}, using=local)
+
+
 def test_a_smaller_vocabulary_than_the_tokenizers_is_refused(llama, real, out):
     write(shutil.copytree(llama, real), {"tokenizer.json": {}})
     assert_refused(

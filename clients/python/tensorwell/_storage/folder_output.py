@@ -52,16 +52,20 @@ class FolderOutput:
         progress: Progress | None = None,
         *,
         weights_only: bool = False,
+        when_clear: Callable[[], object] | None = None,
     ) -> None:
         """Put `outputs` in the folder, by their paths, in the place of an earlier run's files.
 
         With `weights_only` they are no whole model, so an earlier twin's config and tokenizer stay.
+        `when_clear` runs once nothing is in the way, before anything is written, and may raise.
         """
         supersedes = stands_for_weights if weights_only else lambda path: True
         self.protect(outputs.values())
         with self._held():
             owner = Owner(self.folder, outputs)
             found = self._surveyed(owner, outputs, supersedes)
+            if when_clear:
+                when_clear()
             missing = [path for path in outputs if path not in found.right]
             staged = self._staged(outputs, missing)
             unmade = {path: outputs[path] for path in missing if not staged.is_right(path)}
