@@ -189,6 +189,13 @@ class Bernoulli(Draw, Shaped):
         self._check_exact(0, 1, "dtype")
 
 
+def before_erfinv(mean: float, std: float, low: float, high: float) -> tuple[float, float]:
+    """2 cdf - 1 at each bound. That is `erf`, but the detour rounds as torch's code does."""
+    scores = ((float(bound) - mean) / std for bound in (low, high))
+    first, last = (2 * ((1 + math.erf(score / math.sqrt(2))) / 2) - 1 for score in scores)
+    return first, last
+
+
 class TruncNormal(Draw, Shaped):
     """Normally distributed from `low` to `high`, as `trunc_normal_(mean, std, low, high)`."""
 
@@ -223,10 +230,8 @@ class TruncNormal(Draw, Shaped):
         return Rand.model_construct(None, op="rand", low=low, high=high, **alike)
 
     @property
-    def _uniform_bounds(self) -> list[float]:
-        """2 cdf - 1 at each bound. That is `erf`, but the detour rounds as torch's code does."""
-        scores = ((float(bound) - self.mean) / self.std for bound in (self.low, self.high))
-        return [2 * ((1 + math.erf(score / math.sqrt(2))) / 2) - 1 for score in scores]
+    def _uniform_bounds(self) -> tuple[float, float]:
+        return before_erfinv(self.mean, self.std, self.low, self.high)
 
     def check(self) -> None:
         if (dtype := self.resolved_dtype) not in _TRUNCATED_DTYPES:

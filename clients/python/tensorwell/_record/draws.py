@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tensorwell._record.elements import dtype_name
 from tensorwell._record.positions import Position, State, generator_in
+from tensorwell_schemas.ops.draws import before_erfinv
 
 Fields = dict[str, Any]
 """Some or all of a spec."""
@@ -48,9 +49,7 @@ def takes_pairs(fields: Fields, result: Tensor) -> bool:
 
 def uniform_bounds(fields: Fields) -> tuple[float, float]:
     """The bounds of the `uniform_` with which a `trunc_normal` without `rounds` begins."""
-    sigmas = ((fields[end] - fields["mean"]) / fields["std"] for end in ("low", "high"))
-    low, high = ((1 + math.erf(sigma / math.sqrt(2))) / 2 for sigma in sigmas)
-    return 2 * low - 1, 2 * high - 1
+    return before_erfinv(fields["mean"], fields["std"], fields["low"], fields["high"])
 
 
 def _truncated(blank: Tensor, fields: Fields, generator: torch.Generator) -> Tensor:

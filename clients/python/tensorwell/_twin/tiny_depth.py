@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
+from tensorwell._twin.counts import EXTRA_LAYERS
+
 Section = dict[str, Any]
 """A config, or one of the configs nested in it."""
 
@@ -14,7 +16,6 @@ _COUNT = re.compile(
     r"|(en|de)coder_layers|depth|num_layers_per_stack"
 )
 _PART = re.compile(r"n_\w+_layers")
-_EXTRA_LAYERS = "num_nextn_predict_layers"
 _LOOPED_STACK = "num_layers_per_stack"
 """Beside this, `num_hidden_layers` counts every pass through the stack's layers."""
 _NOT_BY_LAYER = re.compile(
@@ -67,13 +68,13 @@ def shrink_depth(section: Section) -> None:
             section[key] = len(kept) if count == length else min(count, FEWEST)
     if (stack := found.get(_LOOPED_STACK)) and "num_hidden_layers" in found:
         section["num_hidden_layers"] = length // stack * section[_LOOPED_STACK]
-    if section.get(_EXTRA_LAYERS):
-        section[_EXTRA_LAYERS] = 0
+    if section.get(EXTRA_LAYERS):
+        section[EXTRA_LAYERS] = 0
 
 
 def _by_layer(section: Section, length: int) -> Section:
     """The settings with an entry for each layer."""
-    lengths = (length, length + (section.get(_EXTRA_LAYERS) or 0))
+    lengths = (length, length + (section.get(EXTRA_LAYERS) or 0))
     return {
         key: value
         for key, value in section.items()
