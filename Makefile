@@ -8,7 +8,7 @@ LOWEST := build/lowest
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test test-python test-clients test-packaging test-openapi test-hub test-lowest conformance
-.PHONY: bench bench-grid bench-clients bench-limits bench-checkpoints bench-twins bench-tiny bench-fills bench-ports soak fuzz lint format generate screenshot constraints
+.PHONY: bench bench-grid bench-clients bench-limits bench-checkpoints bench-parts bench-twins bench-tiny bench-fills bench-ports soak fuzz lint format generate screenshot constraints
 
 serve: $(SERVING)
 	$(BIN)/tensorwell serve $(ARGS)
@@ -55,6 +55,9 @@ bench-limits: $(VENV)
 
 bench-checkpoints: $(VENV)
 	$(BIN)/python -m benchmarks.checkpoints $(ARGS)
+
+bench-parts: $(VENV)
+	$(BIN)/python -m benchmarks.parts $(ARGS)
 
 bench-ports: $(VENV)
 	$(BIN)/python -m benchmarks.ports $(ARGS)

@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 
 import tensorwell
@@ -42,6 +45,28 @@ def http(server):
 def client(server):
     with tensorwell.Client(server.url) as connected:
         yield connected
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from tests.support.s3 import running_s3
+
+    if not (shutil.which("weed") or os.environ.get("CI")):
+        pytest.skip("there is no SeaweedFS (`weed`)")
+    with running_s3() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """An empty folder in a bucket. The environment names that server, and no other."""
+    from tests.support.s3 import BucketFolder, environment_for
+
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in environment_for(s3_endpoint).items():
+        monkeypatch.setenv(name, value)
+    return BucketFolder(s3_endpoint)
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from tests.support.server import ROOT, environment
 
 PAGES = [*sorted(ROOT.glob("[A-Z]*.md")), *sorted(ROOT.glob("docs/*.md"))]
 PORTING = ROOT / "docs/porting.md"
-BLOCK = re.compile(r"^```(sh hub|sh|python|json)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(sh hub|sh bucket|sh|python|json)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def blocks():
@@ -53,7 +53,9 @@ def run_block(server, tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "code"), list(blocks()))
-def test_a_block_runs(http, run_block, kind, code):
+def test_a_block_runs(http, run_block, request, kind, code):
+    if "bucket" in kind:
+        request.getfixturevalue("bucket")
     if kind == "json":
         assert opened(http.post("/v1/tensors", content=code).raise_for_status().content)
     else:

@@ -259,8 +259,8 @@ def test_one_file_replaces_its_own_earlier_self_and_any_loose_file(local, out):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["make", "-", "-o", "s3://b/x"], "cannot write to s3://"),
-        (["make", "-", "-o", "gs://b/x", "--max-shard-size", "1GB"], "cannot write to gs://"),
+        (["make", "-", "-o", "r2://b/x"], "cannot write to r2://"),
+        (["make", "-", "-o", "oss://b/x", "--max-shard-size", "1GB"], "cannot write to oss://"),
         (["twin", "source", "-o", "hf://o/m"], "cannot write to hf://"),
         (["inspect", "ftp://127.0.0.1/x"], "cannot read from ftp://"),
         (["make", "-", "-o", "x.npz"], "promises a NumPy archive"),

@@ -17,7 +17,15 @@ def write(folder, files):
     return folder
 
 
+def everything(folder):
+    """The bytes of each file, by its path."""
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def shown(files):
+    return {path: data for path, data in files.items() if "/." not in f"/{path}"}
+
+
 def visible(folder):
-    """The bytes of each file that is not hidden, by its path."""
-    paths = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return {path: (folder / path).read_bytes() for path in paths if "/." not in f"/{path}"}
+    return shown(everything(folder))

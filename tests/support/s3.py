@@ -1,6 +1,7 @@
 """A real S3 server: SeaweedFS, in a process of its own."""
 
 import json
+import secrets
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
@@ -58,6 +59,32 @@ def store_at(endpoint, prefix=None):
     keys = {"access_key_id": KEY, "secret_access_key": SECRET}
     options = {"client_options": {"allow_http": True}, "retry_config": {"max_retries": 0}}
     return S3Store(BUCKET, prefix=prefix, endpoint=endpoint, **keys, **options)
+
+
+class BucketFolder:
+    """As text, it is its address."""
+
+    def __init__(self, endpoint):
+        self.endpoint, self._prefix = endpoint, f"{secrets.token_hex(4)}/model"
+        self.store = store_at(endpoint, self._prefix)
+
+    def __fspath__(self):
+        return f"s3://{BUCKET}/{self._prefix}"
+
+    __str__ = __fspath__
+
+    def put(self, files):
+        for path, data in files.items():
+            self.store.put(path, data)
+        return self
+
+    def remove(self, path):
+        self.store.delete(path)
+
+    def files(self):
+        """The bytes of every object, by its path."""
+        paths = (each["path"] for each in self.store.list().collect())
+        return {path: bytes(self.store.get(path).bytes()) for path in paths}
 
 
 @contextmanager

@@ -80,6 +80,7 @@ class ModelFiles:
     """By relative path. The only safetensors and indexes here are those of `checkpoints`."""
     checkpoints: list[Checkpoint]
     """Folder by folder, and in each the one that a loader would take first."""
+    commit: str | None
 
 
 @contextmanager
@@ -104,7 +105,9 @@ def read_model(folder: Folder, name: str | None) -> ModelFiles:
     paths = {path for path in listing if not (is_safetensors(path) or is_index(path))}
     for checkpoint in checkpoints:
         paths.update(checkpoint.sources, filter(None, [checkpoint.index]))
-    return ModelFiles({path: folder.file(path) for path in sorted(paths)}, checkpoints)
+    return ModelFiles(
+        {path: folder.file(path) for path in sorted(paths)}, checkpoints, folder.commit
+    )
 
 
 def read_checkpoint(folder: Folder, name: str | None) -> Checkpoint:

@@ -14,9 +14,10 @@ from typing import BinaryIO
 from tensorwell._errors import UsageError
 from tensorwell._requests.makers import Maker, Progress
 from tensorwell._requests.plans import Plan
-from tensorwell._storage import formats
 from tensorwell._storage.files import DiskFile, File, StrPath
-from tensorwell._storage.records import Record, Records, is_marked, metadata_of
+from tensorwell._storage.neighbours import Spot, require_safetensors_name
+from tensorwell._storage.places import Disk
+from tensorwell._storage.records import Record, Records
 from tensorwell._storage.replacing import (
     local_path,
     open_stream,
@@ -25,7 +26,6 @@ from tensorwell._storage.replacing import (
     replacing,
     require_space,
 )
-from tensorwell_schemas.request import RESERVED_PREFIX
 
 _SMALLEST_SHARE = 2**20
 
@@ -42,12 +42,7 @@ class FileOutput:
         self._target = real_path(path)
         if self._target.is_file() and any(i.exists() and i.samefile(path) for i in inputs):
             raise FileExistsError(errno.EEXIST, "This is the input; choose another name", str(path))
-        name = self._path.name
-        is_generic = name.endswith(".bin") and not formats.is_sought_by_loaders(name)
-        if (kind := formats.other_format(name)) and not is_generic:
-            raise UsageError(
-                f"{path}: this name promises {kind}, but the file would be safetensors"
-            )
+        require_safetensors_name(path, self._path.name)
 
     def write(
         self, maker: Maker, plan: Plan, connections: int = 1, progress: Progress | None = None
@@ -92,68 +87,29 @@ class FileOutput:
         if not target.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, "No such folder", str(target.parent))
         # A link in a model's folder may lead out of it, as in Hugging Face's cache, or into it.
-        places = [place for place in (target, self._path) if _is_in_a_model(place)]
+        spots = [Spot(Disk(path.parent), path.name) for path in (target, self._path)]
+        spots = [spot for spot in spots if spot.is_in_a_model()]
         if not (target.is_file() and target.stat().st_size == plan.size):
-            self._refuse_to_harm(places)
+            self._refuse_to_harm(spots)
         remove_abandoned(target.parent)
         require_space(target, plan.size)
-        records = Records(places[0].parent) if places else None
-        record = None
+        added: list[Record] = []
 
         def when_whole(partial: Path) -> None:
-            nonlocal record
-            if not (places and records):
-                return
-            if target.is_file() and filecmp.cmp(partial, target, shallow=False):
-                return  # It has the right bytes, so it is not in the way, and stays its owner's.
-            self._refuse_to_harm(places)
-            records.add(record := Record.of(DiskFile(partial), places[0].name, plan.etag, True))
+            # One with the right bytes is not in the way, and stays its owner's.
+            if spots and not (target.is_file() and filecmp.cmp(partial, target, shallow=False)):
+                self._refuse_to_harm(spots)
+                added.append(Record.of(DiskFile(partial), spots[0].name, plan.etag, alone=True))
+                Records(spots[0].place).add(added[0])
 
         with replacing(target, when_whole) as file:
             yield Scatter(file, plan.size, progress, is_seekable=True)
-        if records and record:
-            records.drop(lambda old: old.path == places[0].name and old != record)
+        if added:
+            Records(spots[0].place).drop(lambda old: old.path == spots[0].name and old not in added)
 
-    def _refuse_to_harm(self, places: list[Path]) -> None:
-        for place in [] if self._force else places:
-            if _is_weights(place) and not _is_ours(place):
-                detail = "These are a model's weights; choose another name, or pass --force"
-                raise FileExistsError(errno.EEXIST, detail, str(self._path))
-            if rivals := _rivals(place):
-                detail = (
-                    f"Loaders would mix this up with the weights beside it, such as {rivals[0]!r}; "
-                    "choose another name, or pass --force"
-                )
-                raise FileExistsError(errno.EEXIST, detail, str(self._path))
-
-
-def _is_in_a_model(path: Path) -> bool:
-    names = (each.name for each in path.parent.glob("*.json"))
-    return any(name in formats.MODEL_CONFIGS or formats.is_any_index(name) for name in names)
-
-
-def _is_weights(path: Path) -> bool:
-    named_so = formats.stands_for_weights(path.name)
-    return path.is_file() and bool(named_so or DiskFile(path).header_length())
-
-
-def _is_ours(path: Path) -> bool:
-    metadata = metadata_of(path)
-    if is_marked(metadata) or any(key.startswith(RESERVED_PREFIX) for key in metadata):
-        return True
-    return Records(path.parent).of(path.name) is not None
-
-
-def _rivals(path: Path) -> list[str]:
-    """The files of another model that a loader would pass over for this one, or load with it."""
-    if not formats.is_sought_by_loaders(path.name):
-        return []
-    return sorted(
-        other.name
-        for other in path.parent.glob("[!.]*")
-        if other.name == f"{path.name}.index.json"
-        or (formats.is_sought_by_loaders(other.name) and other != path and not _is_ours(other))
-    )
+    def _refuse_to_harm(self, spots: list[Spot]) -> None:
+        for spot in [] if self._force else spots:
+            spot.refuse_to_harm(str(self._path))
 
 
 class Scatter:

@@ -1,19 +1,23 @@
 """Files that can be read a piece at a time. Each is pinned: a change under a reader is an error."""
 
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from tensorwell._errors import MalformedFileError, file_changed, translated
 from tensorwell._requests.makers import Chunks
+from tensorwell._storage.addresses import canonical
 from tensorwell._storage.formats import other_format
 from tensorwell_schemas.contents import Contents, read_contents
 from tensorwell_schemas.limits import MAX_HEADER_BYTES
 
 StrPath = str | os.PathLike[str]
+_T = TypeVar("_T")
+_U = TypeVar("_U")
 CHUNK = 2**20
 _CONNECTIONS = 16
 
@@ -21,12 +25,15 @@ _CONNECTIONS = 16
 class File:
     name: str
     """For messages."""
-    path: Path | None = None
-    """The file on this machine that reading it depends on."""
     etag: str | None = None
     """Of the request that makes it, if one does."""
     is_remote = False
     _contents: Contents | None = None
+
+    @property
+    def address(self) -> str | None:
+        """The stored file that reading it depends on, if a command could write there."""
+        return None
 
     @property
     def size(self) -> int:
@@ -77,10 +84,12 @@ class MemoryFile(File):
 
 
 class DiskFile(File):
-    path: Path
-
     def __init__(self, path: StrPath) -> None:
         self.path, self.name = Path(path), str(path)
+
+    @property
+    def address(self) -> str:
+        return canonical(self.path)
 
     @property
     def size(self) -> int:
@@ -114,8 +123,13 @@ def fetch_headers(files: Iterable[File]) -> None:
         with suppress(FileNotFoundError, MalformedFileError):
             file.contents()
 
+    at_once(fetch, [file for file in files if file.is_remote])
+
+
+def at_once(function: Callable[[_T], _U], items: Iterable[_T]) -> list[_U]:
+    """For requests to a server, which mostly wait."""
     pool = ThreadPoolExecutor(_CONNECTIONS)
     try:
-        list(pool.map(fetch, [file for file in files if file.is_remote]))
+        return list(pool.map(function, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -16,6 +16,9 @@ from tensorwell_schemas.spec_names import SPEC_SUFFIX, made_from
 class Folder:
     """Paths are relative to it, with forward slashes. Each has one File, so one header read."""
 
+    commit: str | None = None
+    """Of a repository on a hub."""
+
     def __init__(self, name: str, cursor: Cursor) -> None:
         self.name, self._cursor = name, cursor
         self._files: dict[str, File] = {}

@@ -56,7 +56,9 @@ def open_hub(source: str, cursor: Cursor, stack: ExitStack) -> tuple[Folder, str
     inside = {p.removeprefix(prefix): size for p, size in sizes.items() if p.startswith(prefix)}
     repository = constants.REPO_TYPES_URL_PREFIXES.get(uri.type, "") + uri.id
     url = f"{constants.ENDPOINT}/{repository}/resolve/{quote(commit, safe='')}/{quote(prefix)}"
-    return _HubFolder(source, cursor, web, url, inside), named
+    folder = _HubFolder(source, cursor, web, url, inside)
+    folder.commit = commit
+    return folder, named
 
 
 def parse_address(source: str) -> HfUri:

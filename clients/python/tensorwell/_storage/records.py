@@ -1,22 +1,21 @@
 """Which of a folder's files Tensorwell wrote, and whether anyone has changed them since.
 
 Each file has a record of its own in `.tensorwell/`. A record knows its file by content, so it
-still holds after `cp -r` or a git checkout.
+still holds after `cp -r`, a git checkout or a copy to a bucket.
 """
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from pathlib import Path
-from typing import Literal, Self
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
 from tensorwell._errors import MalformedFileError
-from tensorwell._storage.files import DiskFile, File
-from tensorwell._storage.folders import is_inside
-from tensorwell._storage.replacing import real_path, remove_abandoned, replacing
+from tensorwell._requests.makers import Chunks
+from tensorwell._storage.files import File, at_once
+from tensorwell._storage.places import Place
 
 RECORDS = ".tensorwell"
 ETAG_KEY = "tensorwell.etag"
@@ -24,6 +23,34 @@ ETAG_KEY = "tensorwell.etag"
 TWIN_MARK = {"made_by": "tensorwell twin"}
 """In the metadata of each weight file of a twin."""
 _SAMPLES, _SAMPLE_BYTES = 64, 2**14
+
+
+class _Digest:
+    """The SHA-256 of some spans of a file, which are in order and apart."""
+
+    def __init__(self, spans: list[tuple[int, int]]) -> None:
+        self._spans, self._hash = spans, hashlib.sha256()
+
+    def take(self, position: int, chunk: bytes | memoryview) -> None:
+        """Whatever of a chunk, which is at `position` in the file, lies in a span."""
+        for start, stop in self._spans:
+            if start < position + len(chunk) and stop > position:
+                self._hash.update(chunk[max(start - position, 0) : stop - position])
+
+    def read(self, file: File) -> None:
+        def sample(span: tuple[int, int]) -> bytes:
+            return b"".join(file.chunks(*span))
+
+        chunks: Iterator[bytes | memoryview]
+        if file.is_remote and len(self._spans) > 1:
+            chunks = iter(at_once(sample, self._spans))
+        else:
+            chunks = (chunk for span in self._spans for chunk in file.chunks(*span))
+        for chunk in chunks:
+            self._hash.update(chunk)
+
+    def text(self) -> str:
+        return self._hash.hexdigest()
 
 
 class Record(BaseModel, frozen=True):
@@ -40,21 +67,12 @@ class Record(BaseModel, frozen=True):
     alone: bool
     """Whether it was written as one file, and not as part of a folder."""
 
-    @classmethod
-    def of(cls, file: File, path: str, etag: str | None = None, alone: bool = False) -> Self:
-        size, header, spans = file.size, file.header_length(), [(0, file.size)]
-        if header and size > _SAMPLES * _SAMPLE_BYTES:
-            starts = ((size - _SAMPLE_BYTES) * k // (_SAMPLES - 1) for k in range(_SAMPLES))
-            spans = [(start, start + _SAMPLE_BYTES) for start in starts]
-        return cls(
-            version=1,
-            path=path,
-            size=size,
-            header=_digest(file, [(0, min(header, size))]) if header else None,
-            content=_digest(file, spans),
-            etag=etag,
-            alone=alone,
-        )
+    @staticmethod
+    def of(file: File, path: str, etag: str | None = None, alone: bool = False) -> "Record":
+        fingerprint = _Fingerprint(file)
+        for digest in fingerprint.digests:
+            digest.read(file)
+        return fingerprint.record(path, etag, alone)
 
     def covers(self, found: "Record") -> bool:
         """Whether `found` is this file, whole or cut off."""
@@ -62,33 +80,55 @@ class Record(BaseModel, frozen=True):
             return self.header is not None and found.header == self.header
         return (found.size, found.header, found.content) == (self.size, self.header, self.content)
 
-    def stands_in(self, folder: Path) -> bool:
-        path = folder / self.path
-        return path.is_file() and self.covers(self.of(DiskFile(path), self.path))
+    def stands_in(self, place: Place) -> bool:
+        file = place.file(self.path)
+        return file is not None and self.covers(self.of(file, self.path))
 
 
-def _digest(file: File, spans: Iterable[tuple[int, int]]) -> str:
-    digest = hashlib.sha256()
-    for span in spans:
-        for chunk in file.chunks(*span):
-            digest.update(chunk)
-    return digest.hexdigest()
+class _Fingerprint:
+    def __init__(self, file: File) -> None:
+        size, header, spans = file.size, file.header_length(), [(0, file.size)]
+        if header and size > _SAMPLES * _SAMPLE_BYTES:
+            starts = ((size - _SAMPLE_BYTES) * k // (_SAMPLES - 1) for k in range(_SAMPLES))
+            spans = [(start, start + _SAMPLE_BYTES) for start in starts]
+        self._size, self._content = size, _Digest(spans)
+        self._header = _Digest([(0, min(header, size))]) if header else None
+        self.digests = [*filter(None, [self._header, self._content])]
+
+    def record(self, path: str, etag: str | None, alone: bool = False) -> Record:
+        return Record(
+            version=1,
+            path=path,
+            size=self._size,
+            header=self._header.text() if self._header else None,
+            content=self._content.text(),
+            etag=etag,
+            alone=alone,
+        )
+
+
+def recorded(file: File, path: str, when_whole: Callable[[Record], object]) -> Chunks:
+    """A file's chunks. Its record is taken as they pass, since an upload cannot be read back."""
+    fingerprint, position = _Fingerprint(file), 0
+    with closing(file.chunks(0, file.size)) as chunks:
+        for chunk in chunks:
+            for digest in fingerprint.digests:
+                digest.take(position, chunk)
+            position += len(chunk)
+            yield chunk
+    when_whole(fingerprint.record(path, file.etag))
 
 
 class Records:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._home = folder, folder / RECORDS
-        self._by_path: dict[str, dict[Record, Path]] = defaultdict(dict)
-        for stored in self._home.glob("*.json"):
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._by_path: dict[str, dict[Record, str]] = defaultdict(dict)
+        names = [name for name in place.listing(RECORDS) if name.endswith(".json")]
+        for name, text in zip(names, at_once(place.read, names), strict=True):
             with suppress(ValidationError):  # A later release's record is left alone.
-                record = Record.model_validate_json(stored.read_bytes())
-                if self._is_within(record.path):
-                    self._by_path[record.path][record] = stored
-
-    def _is_within(self, path: str) -> bool:
-        """A record may have come with a clone, and must not lead to a file elsewhere."""
-        home = real_path(self.folder)
-        return is_inside(path) and real_path((home / path).parent).is_relative_to(home)
+                record = Record.model_validate_json(text or b"")
+                if place.contains(record.path):  # It may have come with a clone.
+                    self._by_path[record.path][record] = name
 
     def paths(self) -> set[str]:
         """Those that were written as parts of the folder. Each may have been changed or removed."""
@@ -98,9 +138,9 @@ class Records:
 
     def of(self, path: str) -> Record | None:
         """The record of the file that is now at `path`, if that file is ours."""
-        if not (self._by_path.get(path) and (self.folder / path).is_file()):
+        if not (self._by_path.get(path) and (file := self._place.file(path))):
             return None
-        found = Record.of(DiskFile(self.folder / path), path)
+        found = Record.of(file, path)
         matches = [record for record in self._by_path[path] if record.covers(found)]
         if len(matches) > 1:  # A run was killed as it replaced one with the other.
             return matches[0].model_copy(update={"etag": None})
@@ -109,23 +149,21 @@ class Records:
     def add(self, record: Record) -> None:
         """Called before the file gets its name, so that no kill leaves a file with no record."""
         text = record.model_dump_json().encode() + b"\n"
-        stored = self._home / f"{hashlib.sha256(text).hexdigest()[:32]}.json"
-        self._home.mkdir(exist_ok=True)
-        with replacing(stored) as file:
-            file.write(text)
-        self._by_path[record.path][record] = stored
+        name = f"{RECORDS}/{hashlib.sha256(text).hexdigest()[:32]}.json"
+        self._place.put(name, [text], len(text))
+        self._by_path[record.path][record] = name
 
     def drop(self, is_outdated: Callable[[Record], bool]) -> None:
         for records in self._by_path.values():
             for record in [*filter(is_outdated, records)]:
-                records.pop(record).unlink(missing_ok=True)
-        remove_abandoned(self._home)
+                self._place.remove(records.pop(record))
+        self._place.remove_partials(RECORDS)
 
 
-def metadata_of(path: Path) -> Mapping[str, str]:
+def metadata_of(file: File | None) -> Mapping[str, str]:
     """Empty for any file but whole safetensors."""
-    with suppress(MalformedFileError, FileNotFoundError, IsADirectoryError):
-        return DiskFile(path).contents().metadata
+    with suppress(MalformedFileError, FileNotFoundError):
+        return file.contents().metadata if file else {}
     return {}
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tensorwell._errors import UsageError
+from tensorwell._storage.addresses import BUCKET_SCHEMES, scheme_of
 from tensorwell._storage.files import StrPath
-from tensorwell._storage.sources import scheme_of
 
 # The other clients' partial files end in .part. They take no lock, so they are never removed here.
 _PARTIAL = ".tensorwell-{}.partial"
@@ -53,16 +53,38 @@ def _new_partial(folder: Path, stack: ExitStack) -> BinaryIO:
                 return file
 
 
+def create_with_folder(target: Path, data: bytes) -> bool:
+    """Make a file and its folder at once. False if the folder has a file, or someone interfered.
+
+    A folder's rename is atomic and replaces no file, on NFS too, and needs no hard link.
+    """
+    partial = target.parent.with_name(_PARTIAL.format(secrets.token_hex(6)))
+    try:
+        partial.mkdir(parents=True)
+        with locked(partial):
+            with (partial / target.name).open("wb") as file:
+                file.write(data)
+                settle(file)
+            partial.rename(target.parent)
+    except OSError as error:
+        if error.errno not in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOENT, errno.EAGAIN):
+            raise
+        return False
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return True
+
+
 def remove_abandoned(folder: Path) -> None:
     """Remove the partial files of writers that were killed."""
     for partial in folder.glob(_PARTIAL.format("*")):
         with suppress(OSError), locked(partial) as is_held:
             if is_held:
-                partial.unlink()
+                (shutil.rmtree if partial.is_dir() else os.unlink)(partial)
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[bool]:
+def locked(path: Path, *, shared: bool = False) -> Iterator[bool]:
     """Holds a file or a folder against other writers, or raises BlockingIOError at once.
 
     It gives False where there are no such locks, as on Windows and NFS.
@@ -75,7 +97,7 @@ def locked(path: Path) -> Iterator[bool]:
     descriptor, is_held = os.open(path, os.O_RDONLY), True
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             detail = "Another command is writing here; wait for it, or choose another place"
             raise BlockingIOError(errno.EAGAIN, detail, str(path)) from None
@@ -89,7 +111,8 @@ def locked(path: Path) -> Iterator[bool]:
 def local_path(path: StrPath) -> Path:
     """Refuses an address, which would otherwise become a folder with a name such as `s3:`."""
     if scheme := scheme_of(path):
-        raise UsageError(f"cannot write to {scheme}://; give a path on this machine")
+        others = ", or use `make` or `twin`" if scheme in BUCKET_SCHEMES else ""
+        raise UsageError(f"cannot write to {scheme}://; give a path on this machine{others}")
     return Path(path)
 
 

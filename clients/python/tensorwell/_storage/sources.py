@@ -1,21 +1,15 @@
 """From a path or an address to the folder that it names."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from tensorwell._errors import UsageError, require
 from tensorwell._requests.makers import Cursor, InstalledEngine, Maker
+from tensorwell._storage.addresses import BUCKET_SCHEMES, scheme_of
 from tensorwell._storage.files import StrPath
 from tensorwell._storage.folders import Folder, on_disk
-
-
-def scheme_of(path: StrPath) -> str | None:
-    # A Path has made the two slashes one. A single letter is a Windows drive.
-    match = re.match(r"([A-Za-z][A-Za-z0-9+.-]+):/", os.fspath(path))
-    return match[1].lower() if match else None
 
 
 @contextmanager
@@ -41,7 +35,11 @@ def open_folder(source: StrPath, maker: Maker | None = None) -> Iterator[tuple[F
                 url = parse_url(os.fspath(source))
                 folder = WebFolder(stack.enter_context(Web(url, {})), url, cursor)
                 yield folder, folder.named
+            case scheme if scheme in BUCKET_SCHEMES:
+                require("obstore", "to read from a bucket")
+                from tensorwell._storage.buckets import open_bucket
+
+                yield open_bucket(source, cursor)
             case scheme:
-                raise UsageError(
-                    f"cannot read from {scheme}://; give a path, an http(s) URL or an hf:// address"
-                )
+                remedy = "give a path, or an http(s), hf, s3, gs or az address"
+                raise UsageError(f"cannot read from {scheme}://; {remedy}")

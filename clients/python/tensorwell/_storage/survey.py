@@ -5,14 +5,13 @@ import math
 import posixpath
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from tensorwell._errors import MalformedFileError
 from tensorwell._storage import formats
-from tensorwell._storage.files import DiskFile, File
-from tensorwell._storage.folders import walk
+from tensorwell._storage.files import File
 from tensorwell._storage.indexes import read_index
+from tensorwell._storage.places import Place
 from tensorwell._storage.records import ETAG_KEY, Record, Records, is_marked, metadata_of
 
 
@@ -32,10 +31,8 @@ class Survey(NamedTuple):
 class Owner:
     """Tells which of a folder's files are ours: by their records, or else by their marks."""
 
-    def __init__(self, folder: Path, outputs: Mapping[str, File]) -> None:
-        self.folder, self.records, self._outputs = folder, Records(folder), outputs
-        self.places = {"", *map(posixpath.dirname, filter(formats.stands_for_weights, outputs))}
-        """The subfolders that get weights."""
+    def __init__(self, place: Place, outputs: Mapping[str, File]) -> None:
+        self.place, self.records, self.outputs = place, Records(place), outputs
         # Earlier releases kept no records. Where there are some, a marked file that has none was
         # put there or changed by someone else.
         self.marked = {} if self.records.paths() else self._marked()
@@ -43,12 +40,12 @@ class Owner:
 
     def record_of(self, path: str) -> Record | None:
         marked = self.marked.get(path)
-        return marked if marked and marked.stands_in(self.folder) else self.records.of(path)
+        return marked if marked and marked.stands_in(self.place) else self.records.of(path)
 
     def is_right(self, path: str) -> bool:
         """Whether the file at `path` has the bytes of that output."""
-        found, wanted = DiskFile(self.folder / path), self._outputs[path]
-        if not (found.path.is_file() and found.size == wanted.size):
+        found, wanted = self.place.file(path), self.outputs[path]
+        if not (found and found.size == wanted.size):
             return False
         if wanted.etag and (record := self.record_of(path)) and record.etag == wanted.etag:
             header = wanted.read(0, wanted.header_length() or 0)
@@ -57,21 +54,22 @@ class Owner:
             self._compared[seen] = _is_same(found, wanted)
         return self._compared[seen]
 
-    def files_in(self, place: str, depth: float = 0) -> set[str]:
-        if not (self.folder / place).is_dir():
-            return set()
-        return {p.relative_to(self.folder).as_posix() for p in walk(self.folder / place, depth)}
+    def nearby(self) -> set[str]:
+        """The files of the folder, and of the subfolders that get weights."""
+        folders = {"", *map(posixpath.dirname, filter(formats.stands_for_weights, self.outputs))}
+        return {path for folder in folders for path in self.place.listing(folder)}
 
     def _marked(self) -> dict[str, Record]:
-        paths, marked = {path for place in self.places for path in self.files_in(place)}, {}
+        paths, marked = self.nearby(), {}
         for path in filter(formats.is_safetensors, paths):
-            if is_marked(metadata := metadata_of(self.folder / path)):
-                marked[path] = Record.of(DiskFile(self.folder / path), path, metadata.get(ETAG_KEY))
+            if (file := self.place.file(path)) and is_marked(metadata := metadata_of(file)):
+                marked[path] = Record.of(file, path, metadata.get(ETAG_KEY))
         for path in filter(formats.is_index, paths):
             with suppress(MalformedFileError, FileNotFoundError):
-                shards = paths.intersection(read_index(DiskFile(self.folder / path), path).values())
-                if shards and shards <= marked.keys():
-                    marked[path] = Record.of(DiskFile(self.folder / path), path)
+                if file := self.place.file(path):
+                    shards = paths.intersection(read_index(file, path).values())
+                    if shards and shards <= marked.keys():
+                        marked[path] = Record.of(file, path)
         return {path: record for path, record in marked.items() if not self.records.of(path)}
 
 
@@ -86,36 +84,28 @@ def _is_same(found: File, wanted: File) -> bool:
 
 
 def survey(
-    owner: Owner, outputs: Collection[str], supersedes: Callable[[str], bool], inputs: set[Path]
+    owner: Owner, judged: Collection[str], supersedes: Callable[[str], bool], inputs: set[str]
 ) -> Survey:
-    """`supersedes` says which files of an earlier run the outputs take the place of."""
-    folder, found = owner.folder, Survey(set(), set(), set(), set())
-    for path in outputs:
-        _require_room(folder, path)
+    """Of the outputs, only those in `judged` are looked at.
+
+    `supersedes` says which files of an earlier run the outputs take the place of.
+    """
+    place, found = owner.place, Survey(set(), set(), set(), set())
+    for path in judged:
+        place.require_room(path)
         if owner.is_right(path):
             found.right.add(path)
-        elif (folder / path).resolve() in inputs:
+        elif place.address(path) in inputs:
             detail = "This is an input; choose another folder"
-            raise FileExistsError(errno.EEXIST, detail, str(folder / path))
-        elif (folder / path).exists() or (folder / path).is_symlink():
+            raise FileExistsError(errno.EEXIST, detail, place.shown(path))
+        elif place.holds(path):
             (found.stale if owner.record_of(path) else found.taken).add(path)
-    earlier = {*filter(supersedes, owner.records.paths()), *owner.marked}
-    nearby = {path for place in owner.places for path in owner.files_in(place)}
-    if any((folder / n).is_file() and not owner.record_of(n) for n in formats.MODEL_CONFIGS):
-        nearby |= owner.files_in("", math.inf)  # This is a real model, with parts in subfolders.
-    for path in {*earlier, *filter(formats.stands_for_weights, nearby)}.difference(outputs):
-        is_there = (folder / path).is_file() or (folder / path).is_symlink()
-        if is_there and (folder / path).resolve() not in inputs:
+    earlier, nearby = {*filter(supersedes, owner.records.paths()), *owner.marked}, owner.nearby()
+    configs = nearby.intersection(formats.MODEL_CONFIGS) - (owner.outputs.keys() - judged)
+    if not all(map(owner.record_of, configs)):
+        nearby |= place.listing("", math.inf)  # This is a real model, with parts in subfolders.
+    for path in {*earlier, *filter(formats.stands_for_weights, nearby)}.difference(owner.outputs):
+        if place.holds(path) and place.address(path) not in inputs:
             record = owner.record_of(path)
             (found.stale if record and not record.alone else found.rivals).add(path)
     return found
-
-
-def _require_room(folder: Path, path: str) -> None:
-    """Not even --force removes a folder, or a file that has a folder's name."""
-    if (folder / path).is_dir():
-        raise IsADirectoryError(errno.EISDIR, "A file belongs here; move this", str(folder / path))
-    for parent in Path(path).parents:
-        if (folder / parent).is_file():
-            detail = "A folder belongs here; move this"
-            raise NotADirectoryError(errno.ENOTDIR, detail, str(folder / parent))

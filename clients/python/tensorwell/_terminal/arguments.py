@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Run = Callable[[argparse.Namespace], int | None]
-SOURCES = "a safetensors file, a model's folder or index, a URL, or hf://owner/model"
+SOURCES = (
+    "a safetensors file, a model's folder or index, a URL, hf://owner/model or s3://bucket/path"
+)
 
 
 def add_command(commands: Commands, name: str, run: Run) -> argparse.ArgumentParser:
@@ -38,6 +40,15 @@ def add_force(parser: argparse.ArgumentParser) -> None:
         "--force",
         action="store_true",
         help="replace files that Tensorwell did not write, and write beside other weights",
+    )
+
+
+def add_sharding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-shard-size", metavar="SIZE", help="write Hugging Face shards, of 5GB say"
+    )
+    parser.add_argument(
+        "--part", metavar="I/N", help="write every Nth weight file, from file I; I counts from 0"
     )
 
 

@@ -54,8 +54,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         print("  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in columns).rstrip())
 
 
-def report_written(path: str, size: int, remark: str = "") -> None:
-    print(f"wrote {printable(path)} ({human_size(size)}){printable(remark)}", file=sys.stderr)
+def report_written(path: str, size: int, remark: str = "", part: str | None = None) -> None:
+    what = f"{path} ({human_size(size)}"
+    line = f"wrote part {part} of {what} in all)" if part else f"wrote {what})"
+    print(printable(line + remark), file=sys.stderr)
 
 
 def human_size(size: int) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 from tensorwell._client.tensors import Tensor, Tensors
 from tensorwell._errors import TensorwellError, UsageError, require, some
 from tensorwell._requests.makers import Maker
+from tensorwell._storage.addresses import scheme_of
 from tensorwell._storage.checkpoints import open_checkpoint
-from tensorwell._storage.sources import scheme_of
 from tensorwell._storage.spec_files import offline_limits, read_spec
 from tensorwell._terminal.arguments import is_spec
 from tensorwell._terminal.code import FORMS, load_code, summary_of

@@ -11,6 +11,7 @@ from tensorwell._terminal.arguments import (
     add_command,
     add_force,
     add_server,
+    add_sharding,
     maker_for,
 )
 from tensorwell._terminal.output import progress_bar, report_written
@@ -23,7 +24,13 @@ _PYTHON_SPELLINGS = {"True": "true", "False": "false", "None": "null"}
 
 def register(commands: Commands) -> None:
     folder = add_command(commands, "twin", _twin)
-    folder.add_argument("-o", "--output", metavar="DIR", required=True, help="the twin's folder")
+    folder.add_argument(
+        "-o",
+        "--output",
+        metavar="DIR",
+        required=True,
+        help="the twin's folder, which may be in a bucket",
+    )
     folder.add_argument(
         "--tiny", action="store_true", help="the smallest model that takes the same code paths"
     )
@@ -40,6 +47,7 @@ def register(commands: Commands) -> None:
         "--unchecked", action="store_true", help="make no proof, and cut --layers by their names"
     )
     folder.add_argument("--specs", action="store_true", help="write requests in place of weights")
+    add_sharding(folder)
     add_force(folder)
     add_server(folder)
     for parser in (folder, add_command(commands, "like", _like)):
@@ -77,12 +85,11 @@ def _setting(text: str) -> tuple[str, object]:
 def _twin(arguments: argparse.Namespace) -> None:
     """Write a random model that the source's own loader opens."""
     names = ("tiny", "layers", "unchecked", "seed", "dtype", "specs", "headers_only", "keep")
-    options = {name: getattr(arguments, name) for name in names}
+    options = {name: getattr(arguments, name) for name in (*names, "max_shard_size", "part")}
     options |= {"set": dict(arguments.set), "force": arguments.force}
     with maker_for(arguments.server) as using, progress_bar() as progress:
         files = twin(arguments.source, arguments.output, using=using, progress=progress, **options)
-    size = sum(file.stat().st_size for file in files)
-    report_written(arguments.output, size, f"; proof: {files.proof}")
+    report_written(arguments.output, files.size, f"; proof: {files.proof}", arguments.part)
 
 
 def _like(arguments: argparse.Namespace) -> None:

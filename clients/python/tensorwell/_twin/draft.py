@@ -1,12 +1,13 @@
 """A twin's files, before any is made."""
 
+import logging
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tensorwell._errors import UsageError
+from tensorwell._errors import LOGGER, UsageError
 from tensorwell._requests.blueprints import validated
 from tensorwell._requests.makers import Cursor
 from tensorwell._storage.checkpoints import Checkpoint
@@ -21,6 +22,7 @@ from tensorwell._twin.companions import companions, has_tokenizer
 from tensorwell._twin.layers import shortened_config
 from tensorwell._twin.layout import by_file, sharded
 from tensorwell._twin.libraries.architecture import Config
+from tensorwell._twin.libraries.finding import library_of
 from tensorwell._twin.origin import origin_mark
 from tensorwell._twin.parts import Part
 from tensorwell._twin.proof import prove
@@ -28,10 +30,13 @@ from tensorwell._twin.sharing import Sharing
 from tensorwell._twin.sources import json_object
 from tensorwell._twin.specs import request_of, specs_of
 from tensorwell_schemas.dtypes import DType
+from tensorwell_schemas.errors import shown
 from tensorwell_schemas.spec_names import SPEC_SUFFIX
 
 _DTYPES = {dtype.value: dtype for dtype in DType}
 _MODEL_CONFIGS = (CONFIG, "params.json")
+
+_log = logging.getLogger(LOGGER)
 
 
 @dataclass
@@ -44,10 +49,16 @@ class _Weights:
 
 class Draft:
     def __init__(
-        self, source: StrPath, changes: Changes, seed: int, cast: DType | None, sharing: Sharing
+        self,
+        source: StrPath,
+        changes: Changes,
+        seed: int,
+        cast: DType | None,
+        sharing: Sharing,
+        shard_bytes: int | None,
     ) -> None:
         self._source, self._changes, self._seed, self._cast = source, changes, seed, cast
-        self._sharing = sharing
+        self._sharing, self._shard_bytes = sharing, shard_bytes
         self._weights: list[_Weights] = []
         self._requests: dict[str, dict[str, Any]] = {}
         self._others: dict[str, File] = {}
@@ -58,11 +69,15 @@ class Draft:
         specs = specs_of(part.model, self._seed, self._cast, self._sharing)
         sizes = {name: _DTYPES[s["dtype"]].length_of(s["shape"]) for name, s in specs.items()}
         size = sum(sizes.values())
-        if kept := self._kept_checkpoint(part):
+        most = self._shard_bytes if _takes_shards(part) else None
+        if self._shard_bytes and not most and size > self._shard_bytes:
+            name = shown(posixpath.join(part.place, part.stem))
+            _log.warning("%s: kept its own files, since its loader may not read shards", name)
+        if kept := None if most else self._kept_checkpoint(part):
             paths = {file: path for path, file in kept.files.items()}
             homes, index = {name: paths[kept.tensors[name].file] for name in sizes}, kept.index
         else:
-            homes, index = sharded(sizes, part.place, part.stem)
+            homes, index = sharded(sizes, part.place, part.stem, most)
         for path, names in by_file(homes).items():
             metadata = self._metadata(part.checkpoint, path)
             self._requests[path] = request_of(map(specs.__getitem__, names), self._seed, metadata)
@@ -170,6 +185,14 @@ class _Writer:
         for name, file in files.items():
             with (folder / name).open("wb") as output:
                 output.writelines(file.chunks(0, file.size))
+
+
+def _takes_shards(part: Part) -> bool:
+    """Whether its loader is known to follow an index. PEFT's, for one, does not."""
+    if part.architectures or (part.checkpoint and part.checkpoint.index):
+        return True
+    stem = part.stem.partition(".")[0]
+    return bool(library_of({**part.model.config})) and stem in ("model", "diffusion_pytorch_model")
 
 
 def _vocabulary(config: Config) -> int:

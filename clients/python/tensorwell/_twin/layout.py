@@ -37,11 +37,13 @@ def _is_ordinary(dtype: DType) -> bool:
     return dtype.is_signed_float and dtype.byte_length > 1
 
 
-def sharded(sizes: Mapping[str, int], place: str, stem: str) -> tuple[dict[str, str], str | None]:
+def sharded(
+    sizes: Mapping[str, int], place: str, stem: str, most: int | None
+) -> tuple[dict[str, str], str | None]:
     """Each tensor's file, and the index if there are several. A stem may be `model.fp16`."""
     numbers, number, filled = {}, 1, 0
     for name, size in sizes.items():
-        if filled and filled + size > _MOST_SHARD_BYTES:
+        if filled and filled + size > (most or _MOST_SHARD_BYTES):
             number, filled = number + 1, 0
         numbers[name], filled = number, filled + size
     path = posixpath.join(place, stem)

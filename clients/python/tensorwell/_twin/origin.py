@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from tensorwell._storage.addresses import BUCKET_SCHEMES, scheme_of
 from tensorwell._storage.files import StrPath
-from tensorwell._storage.sources import scheme_of
 from tensorwell_schemas.source_names import SOURCE_KEY, name_hash
 
 _IN_URL = re.compile(r"/([^/]+/[^/]+)/(?:resolve|raw)/[^/]+/.")
@@ -31,5 +31,7 @@ def _repositories(source: str) -> list[str]:
             # A link may lead into the cache, or out of it.
             paths = [Path(full(source)).as_posix() for full in (os.path.abspath, os.path.realpath)]
             return ["/".join(found) for path in paths for found in _IN_CACHE.findall(path)]
+        case scheme if scheme in BUCKET_SCHEMES:
+            return ["/".join(found) for found in _IN_CACHE.findall(source)]
         case _:
             return _IN_URL.findall(unquote(urlsplit(source).path))

@@ -33,11 +33,11 @@ def open_source(source: StrPath, maker: Maker) -> Iterator[ModelFiles]:
             # Only a config under its usual name belongs with the files around it.
             listing = folder.listing(depth=0) if name == CONFIG else []
             paths = [path for path in listing if not (is_safetensors(path) or is_index(path))]
-            yield ModelFiles({p: folder.file(p) for p in paths} | {CONFIG: folder.file(name)}, [])
+            files = {path: folder.file(path) for path in paths} | {CONFIG: folder.file(name)}
+            yield ModelFiles(files, [], folder.commit)
         elif not name and _has_only_configs(listing := folder.listing()):
-            yield ModelFiles(
-                {path: folder.file(path) for path in listing if not is_index(path)}, []
-            )
+            files = {path: folder.file(path) for path in listing if not is_index(path)}
+            yield ModelFiles(files, [], folder.commit)
         else:
             yield read_model(folder, name)
 

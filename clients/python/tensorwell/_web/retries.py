@@ -15,7 +15,7 @@ from tensorwell._errors import LOGGER, TensorwellError, TimedOutError, Transport
 DEFAULT_TIMEOUT = 60.0
 DEFAULT_RETRIES = 8
 _FIRST_WAIT = 0.1
-_LONGEST_BACKOFF = 5.0
+LONGEST_BACKOFF = 5.0
 _LONGEST_WAIT = 300  # Hugging Face counts requests in windows of five minutes.
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 
@@ -84,7 +84,7 @@ class Retries:
             self._failed(error, None)
 
     def _failed(self, error: TensorwellError, asked: float | None) -> None:
-        backoff = min(_FIRST_WAIT * 2 ** min(self._failures, 32), _LONGEST_BACKOFF)
+        backoff = min(_FIRST_WAIT * 2 ** min(self._failures, 32), LONGEST_BACKOFF)
         self._failures += 1
         self.wait = backoff if asked is None else asked
         if self.wait > _LONGEST_WAIT:
@@ -93,5 +93,5 @@ class Retries:
         if self._failures > self._most:
             error.args = (f"{error}, on the last of {self._failures} tries",)
             raise error
-        if self.wait > _LONGEST_BACKOFF:
+        if self.wait > LONGEST_BACKOFF:
             _log.warning("%s; trying again in %.0f seconds", error, self.wait)
