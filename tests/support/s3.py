@@ -54,10 +54,10 @@ def environment_for(endpoint):
     return {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
 
 
-def store_at(endpoint, prefix=None):
+def store_at(endpoint, prefix=None, retries=8):
     """The storage library alone."""
     keys = {"access_key_id": KEY, "secret_access_key": SECRET}
-    options = {"client_options": {"allow_http": True}, "retry_config": {"max_retries": 0}}
+    options = {"client_options": {"allow_http": True}, "retry_config": {"max_retries": retries}}
     return S3Store(BUCKET, prefix=prefix, endpoint=endpoint, **keys, **options)
 
 
@@ -100,7 +100,7 @@ def running_s3(host="127.0.0.1"):
                 assert process.poll() is None, Path(log.name).read_text()
                 with suppress(httpx.TransportError, BaseError, FileNotFoundError):
                     httpx.post(f"http://127.0.0.1:{filer_port}/buckets/{BUCKET}/")
-                    return store_at(endpoint).put("ready", bytes(2**16))
+                    return store_at(endpoint, retries=0).put("ready", bytes(2**16))
 
             try:
                 eventually(is_ready)
