@@ -225,7 +225,7 @@ def test_so_is_a_machine_with_no_identity(bucket, monkeypatch):
 
 
 def test_a_server_that_is_not_there_is_named_without_the_signature(monkeypatch):
-    monkeypatch.setattr(stores, "DEFAULT_RETRIES", 0)
+    monkeypatch.setattr(stores, "STORAGE_RETRIES", 0)
     endpoint = f"http://127.0.0.1:{free_port()}"
     env = {"ACCOUNT_NAME": "dummy", "ENDPOINT": endpoint, "SAS_KEY": "sig=secret"}
     status, message = failure(

@@ -22,7 +22,7 @@ data Config = Config
     configApiKey :: Maybe Text,
     -- | Seconds to wait for an answer, or for more of one. A download may take any time. Default 60.
     configTimeout :: Maybe Double,
-    -- | How many failures in a row are retried. Any progress resets the count. Default 8.
+    -- | How many failures in a row are retried. Any progress resets the count. Default 30.
     configRetries :: Int,
     -- | The largest file that 'Tensorwell.fetch' holds in memory. Default 4 GiB.
     configMaxBytes :: Int,
@@ -38,7 +38,7 @@ defaultConfig =
     { configUrl = "http://127.0.0.1:8000",
       configApiKey = Nothing,
       configTimeout = Just 60,
-      configRetries = 8,
+      configRetries = 30,
       configMaxBytes = 4 * 1024 * 1024 * 1024,
       configManager = Nothing
     }

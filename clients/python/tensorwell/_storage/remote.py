@@ -17,7 +17,7 @@ from tensorwell._storage.files import CHUNK, File
 from tensorwell._storage.folders import Folder
 from tensorwell._storage.formats import CONFIG
 from tensorwell._web.ranges import Pin
-from tensorwell._web.retries import DEFAULT_TIMEOUT, Retries, Transient, by_status
+from tensorwell._web.retries import DEFAULT_TIMEOUT, STORAGE_RETRIES, Retries, Transient, by_status
 
 # A header's length is unknown until it is read, so the first request guesses: a thousandth of the
 # file up to a limit or, where the file's size is unknown too, a little.
@@ -42,7 +42,7 @@ class Web(ExitStack):
         self.callback(self._closed.set)
 
     def retries(self) -> Retries:
-        return Retries(has_answered=self.has_answered)
+        return Retries(STORAGE_RETRIES, has_answered=self.has_answered)
 
     @contextmanager
     def attempt(self, retries: Retries, name: str, http: ModuleType = httpx) -> Iterator[None]:

@@ -12,7 +12,7 @@ from obstore.exceptions import BaseError, PreconditionError
 from obstore.store import ObjectStore, from_url
 
 from tensorwell._errors import TransportError, UsageError, file_changed
-from tensorwell._web.retries import DEFAULT_RETRIES, LONGEST_BACKOFF
+from tensorwell._web.retries import LONGEST_BACKOFF, STORAGE_RETRIES
 
 _LONGEST_REQUEST = timedelta(minutes=5)
 """It holds one piece of a file, and may share a slow line with several others."""
@@ -50,7 +50,7 @@ def open_store(scheme: str, bucket: str) -> ObjectStore:
     options: dict[str, Any] = {
         "client_options": {"allow_http": endpoint.startswith("http:"), "timeout": _LONGEST_REQUEST},
         "retry_config": {
-            "max_retries": DEFAULT_RETRIES,
+            "max_retries": STORAGE_RETRIES,
             "retry_timeout": 2 * _LONGEST_REQUEST,
             "backoff": {"max_backoff": timedelta(seconds=LONGEST_BACKOFF)},
         },

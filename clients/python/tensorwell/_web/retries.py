@@ -13,7 +13,8 @@ import httpx
 from tensorwell._errors import LOGGER, TensorwellError, TimedOutError, TransportError
 
 DEFAULT_TIMEOUT = 60.0
-DEFAULT_RETRIES = 8
+DEFAULT_RETRIES = 30  # Two minutes, in which a server's only pod can be replaced.
+STORAGE_RETRIES = 8
 _FIRST_WAIT = 0.1
 LONGEST_BACKOFF = 5.0
 _LONGEST_WAIT = 300  # Hugging Face counts requests in windows of five minutes.
@@ -49,7 +50,7 @@ def asked_wait(headers: httpx.Headers) -> float | None:
 class Retries:
     """Counts the failures in a row. A caller sleeps for `wait` before each `attempt`."""
 
-    def __init__(self, most: int = DEFAULT_RETRIES, *, has_answered: bool = False) -> None:
+    def __init__(self, most: int, *, has_answered: bool = False) -> None:
         self._most, self._has_answered, self._failures = most, has_answered, 0
         self.wait = 0.0
 

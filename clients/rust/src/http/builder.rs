@@ -34,7 +34,7 @@ impl ClientBuilder {
             url,
             api_key: None,
             timeout: Some(Duration::from_secs(60)),
-            retries: 8,
+            retries: 30,
             max_bytes: 4 << 30,
             roots: None,
         }
@@ -53,8 +53,8 @@ impl ClientBuilder {
         self
     }
 
-    /// How many times in a row to try again after a broken connection or a 429, 502, 503 or 504: 8
-    /// by default. Any progress starts the count afresh.
+    /// How many times in a row to try again after a broken connection or a 429, 502, 503 or 504:
+    /// 30 by default, which is two minutes. Any progress starts the count afresh.
     pub fn retries(mut self, retries: u32) -> Self {
         self.retries = retries;
         self

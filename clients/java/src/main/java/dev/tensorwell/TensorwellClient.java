@@ -126,7 +126,7 @@ public final class TensorwellClient {
     private final URI url;
     private String apiKey = "";
     private Duration timeout = Duration.ofSeconds(60);
-    private int retries = 8;
+    private int retries = 30;
     private SSLContext sslContext;
     private HttpClient http;
 
@@ -164,7 +164,7 @@ public final class TensorwellClient {
       return this;
     }
 
-    /** Sets how many failures in a row, with no bytes between them, are retried: by default 8. */
+    /** Sets how many failures in a row, with no bytes between them, are retried: by default 30. */
     public Builder retries(int retries) {
       if (retries < 0) {
         throw new IllegalArgumentException("retries must be at least 0, not " + retries);
