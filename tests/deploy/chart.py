@@ -22,12 +22,12 @@ def rendered(release="tensorwell", **values):
     return {found["kind"]: found for found in yaml.safe_load_all(done.stdout) if found}
 
 
-def pod_of(objects):
-    return objects["Deployment"]["spec"]["template"]["spec"]
+def pod_of(objects, kind="Deployment"):
+    return objects[kind]["spec"]["template"]["spec"]
 
 
-def container_of(objects):
-    (container,) = pod_of(objects)["containers"]
+def container_of(objects, kind="Deployment"):
+    (container,) = pod_of(objects, kind)["containers"]
     return container
 
 

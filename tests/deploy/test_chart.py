@@ -1,4 +1,4 @@
-"""What Helm makes of the chart."""
+"""What Helm makes of the chart, where a one-node cluster with no GPU cannot show it."""
 
 import json
 import os
@@ -67,6 +67,12 @@ def test_optional_objects_come_only_when_asked_for():
     assert set(rendered(**EVERYTHING)) == least | optional | {"HTTPRoute"}
 
 
+def test_without_the_server_a_release_is_only_its_job():
+    job = {"enabled": True, "source": "hf://a/b", "output": "s3://c"}
+    alone = {"server": {"enabled": False}, "auth": {"secretName": ""}, "job": job}
+    assert set(rendered(**EVERYTHING | alone)) == {"Job"}
+
+
 def test_the_default_tag_is_the_projects_version():
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
     assert container_of(rendered())["image"] == f"tensorwell:{__version__}"
@@ -90,16 +96,6 @@ def test_an_upgrade_needs_no_spare_gpu_and_a_drain_takes_one_pod_at_a_time():
     objects = rendered()
     assert objects["Deployment"]["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 0
     assert objects["PodDisruptionBudget"]["spec"]["maxUnavailable"] == 1
-
-
-def test_the_pod_is_unprivileged_and_its_root_read_only():
-    objects = rendered()
-    assert pod_of(objects)["securityContext"]["runAsNonRoot"] is True
-    assert container_of(objects)["securityContext"] == {
-        "allowPrivilegeEscalation": False,
-        "readOnlyRootFilesystem": True,
-        "capabilities": {"drop": ["ALL"]},
-    }
 
 
 def test_no_service_link_reaches_the_settings():
@@ -175,8 +171,9 @@ def test_the_server_keeps_an_idle_connection_for_longer_than_envoy():
     assert int(environment_of(rendered())["TENSORWELL_KEEP_ALIVE_SECONDS"]) > 3600
 
 
-def test_an_upgrade_may_reuse_values_from_before_the_route_and_keep_alive():
-    assert "HTTPRoute" not in rendered(httpRoute=None, settings={"keep_alive_seconds": None})
+def test_an_upgrade_may_reuse_the_values_of_an_older_chart():
+    later = {"settings": {"keep_alive_seconds": None}, "repos": {"configMaps": None}}
+    assert set(rendered(httpRoute=None, server=None, job=None, **later)) == set(rendered())
 
 
 def test_the_autoscaler_alone_sets_the_number_of_replicas():
@@ -207,14 +204,9 @@ def test_objects_refer_to_each_other(release):
     ]
 
 
-def test_a_volume_of_repositories_is_mounted_read_only_where_the_server_looks():
-    assert "TENSORWELL_REPOS" not in environment_of(rendered())
-    objects = rendered(repos=EVERYTHING["repos"])
-    volume = {"name": "repos", "persistentVolumeClaim": {"claimName": "twins"}}
-    assert volume in pod_of(objects)["volumes"]
-    folder = environment_of(objects)["TENSORWELL_REPOS"]
-    mount = {"name": "repos", "mountPath": folder, "readOnly": True, "subPath": "hub"}
-    assert mount in container_of(objects)["volumeMounts"]
+def test_a_volume_of_repositories_is_mounted_read_only_from_its_sub_path():
+    mount = {"name": "repos", "mountPath": "/repos", "readOnly": True, "subPath": "hub"}
+    assert mount in container_of(rendered(repos=EVERYTHING["repos"]))["volumeMounts"]
 
 
 def test_every_setting_of_the_server_can_be_set():
@@ -253,6 +245,9 @@ def test_the_server_reads_settings_as_they_were_given(monkeypatch):
         ({"rollingUpdate": {"maxUnavailable": 0}}, "both 0"),
         ({"repos": {"volume": {"claimName": "twins"}}}, "claimName"),
         ({"repos": {"subPath": "hub"}}, "repos.volume is empty"),
+        ({"repos": {"configMaps": {"llama": "a"}}}, "llama"),
+        ({"repos": {"configMaps": {"a/b": "c"}, "volume": {"nfs": {}}}}, "use one of them"),
+        ({"server": {"enabled": False}}, "nothing to install"),
         ({"httpRoute": {"enabled": True}}, "httpRoute.parentRefs is empty"),
         ({"httpRoute": {"hostnames": ["https://a.example"]}}, "hostnames"),
         ({"ingress": {"enabled": True}}, "ingress.host is empty"),

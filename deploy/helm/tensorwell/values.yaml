@@ -1,3 +1,7 @@
+server:
+  # false leaves out the Deployment and all that leads to it, for a release that is only a Job.
+  enabled: true
+
 # Each replica holds one GPU, so this is the number of GPUs to use. Autoscaling replaces it.
 replicas: 1
 
@@ -31,6 +35,8 @@ repos:
   volume: {}
   # The folder in the volume that holds the owners, if that is not its root.
   subPath: ""
+  # In place of a volume, a ConfigMap for each repository, such as {twins/llama: llama}.
+  configMaps: {}
 
 # The server's settings, in lower case and without TENSORWELL_. See docs/operations.md.
 settings:
@@ -98,3 +104,41 @@ podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+
+# An Indexed Job that writes one checkpoint, a part in each pod. It needs Kubernetes 1.29 or later.
+# Of the values above it takes only `image`, and with job.gpu the GPU's resource and runtime class.
+job:
+  enabled: false
+  # `make` takes a spec or a folder of specs, and `twin` a model or its config.json.
+  command: twin
+  # An address, such as hf://owner/model or s3://bucket/prefix, or a path in /config or /claim.
+  source: ""
+  # An s3://, gs:// or az:// address, or a folder in /claim.
+  output: ""
+  # More words for the command, such as [--max-shard-size, 5GB]. No shell reads them.
+  options: []
+  parts: 4
+  # How many parts run at once. 0 means all.
+  parallelism: 0
+  # How often each part may fail and be run again. An eviction does not count.
+  retries: 3
+  # A Secret whose entries become environment variables, such as AWS_ACCESS_KEY_ID and HF_TOKEN.
+  secretName: ""
+  # A ConfigMap to mount at /config.
+  configMapName: ""
+  # A PersistentVolumeClaim to mount at /claim. Parts on several nodes need ReadWriteMany.
+  claimName: ""
+  # The group to which Kubernetes gives the claim's files, where its driver allows. null leaves them.
+  fsGroup: 10001
+  # true gives each part one GPU.
+  gpu: false
+  resources:
+    requests:
+      cpu: 2
+      memory: 4Gi
+    limits:
+      memory: 4Gi
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}

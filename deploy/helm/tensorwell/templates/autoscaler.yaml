@@ -1,5 +1,5 @@
 {{- with .Values.autoscaling }}
-{{- if .enabled }}
+{{- if and .enabled (include "tensorwell.serves" $) }}
 {{- if gt (int .minReplicas) (int .maxReplicas) }}
 {{- fail "autoscaling.minReplicas is more than autoscaling.maxReplicas" }}
 {{- end }}

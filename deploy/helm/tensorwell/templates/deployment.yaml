@@ -1,19 +1,21 @@
+{{- if include "tensorwell.serves" . }}
 {{- $gpu := .Values.gpu }}
 {{- $resources := deepCopy .Values.resources }}
-{{- $tolerations := .Values.tolerations }}
 {{- if or (hasKey $resources.limits $gpu.resource) (hasKey $resources.requests $gpu.resource) }}
 {{- fail (printf "resources names %s, but each replica holds one GPU; set replicas instead" $gpu.resource) }}
 {{- end }}
 {{- if $gpu.enabled }}
 {{- $_ := set $resources.limits $gpu.resource 1 }}
-{{- $tolerations = append $tolerations (dict "key" "nvidia.com/gpu" "operator" "Exists" "effect" "NoSchedule") }}
 {{- end }}
 {{- if and .Values.repos.subPath (not .Values.repos.volume) }}
 {{- fail "repos.subPath is set, but repos.volume is empty; name the volume that holds it" }}
 {{- end }}
+{{- if and .Values.repos.configMaps .Values.repos.volume }}
+{{- fail "repos.configMaps and repos.volume are both set; use one of them" }}
+{{- end }}
 {{- if not (or .Values.rollingUpdate.maxSurge .Values.rollingUpdate.maxUnavailable) }}
 {{- fail "rollingUpdate.maxSurge and rollingUpdate.maxUnavailable are both 0, so no pod could be replaced" }}
-{{- end -}}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -38,29 +40,13 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      automountServiceAccountToken: false
-      # Service links are named TENSORWELL_..., like the server's settings.
-      enableServiceLinks: false
+      {{- include "tensorwell.pod" . | nindent 6 }}
       # The drain, then the grace for streams, then time to exit.
       terminationGracePeriodSeconds: {{ add .Values.settings.drain_delay_seconds .Values.settings.grace_seconds 10 }}
-      {{- if and $gpu.enabled $gpu.runtimeClassName }}
-      runtimeClassName: {{ quote $gpu.runtimeClassName }}
-      {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
       securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
+        {{- include "tensorwell.podSecurity" . | nindent 8 }}
       containers:
-        - name: tensorwell
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
-          terminationMessagePolicy: FallbackToLogsOnError
+        - {{ include "tensorwell.container" . | indent 10 | trim }}
           ports:
             - name: http
               containerPort: 8000
@@ -82,7 +68,7 @@ spec:
             {{- else }}
             {{- include "tensorwell.key" (dict "name" "TENSORWELL_API_KEYS" "secret" $secret "entry" "api-keys") | nindent 12 }}
             {{- end }}
-            {{- if .Values.repos.volume }}
+            {{- if or .Values.repos.volume .Values.repos.configMaps }}
             - name: TENSORWELL_REPOS
               value: /repos
             {{- end }}
@@ -108,11 +94,6 @@ spec:
             failureThreshold: 3
           resources:
             {{- toYaml $resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           volumeMounts:
             - name: kernels
               mountPath: /tmp
@@ -124,6 +105,10 @@ spec:
               subPath: {{ quote . }}
               {{- end }}
             {{- end }}
+            {{- range $repository, $_ := .Values.repos.configMaps }}
+            - name: repo-{{ sha256sum $repository | trunc 16 }}
+              mountPath: /repos/{{ $repository }}
+            {{- end }}
       volumes:
         # numba reads the image's compiled kernels only from a folder that it can write to.
         - name: kernels
@@ -132,6 +117,10 @@ spec:
         - name: repos
           {{- toYaml . | nindent 10 }}
         {{- end }}
+        {{- range $repository, $configMap := .Values.repos.configMaps }}
+        - name: repo-{{ sha256sum $repository | trunc 16 }}
+          configMap: {name: {{ quote $configMap }}}
+        {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -139,15 +128,5 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "tensorwell.selector" . | nindent 14 }}
-      {{- with $tolerations }}
-      tolerations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.nodeSelector }}
-      nodeSelector:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.affinity }}
-      affinity:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "tensorwell.placement" (dict "of" .Values "gpu" (and $gpu.enabled $gpu)) | trim | nindent 6 }}
+{{- end }}

@@ -1,5 +1,5 @@
 {{- with .Values.httpRoute }}
-{{- if .enabled }}
+{{- if and .enabled (include "tensorwell.serves" $) }}
 {{- if not .parentRefs }}
 {{- fail "httpRoute.parentRefs is empty; name the Gateway to attach to" }}
 {{- end }}

@@ -9,7 +9,7 @@ nginx.ingress.kubernetes.io/proxy-read-timeout: "300"
 {{- end }}
 
 {{- with .Values.ingress }}
-{{- if .enabled }}
+{{- if and .enabled (include "tensorwell.serves" $) }}
 {{- $host := required "ingress.host is empty; give the name that clients will use" .host }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
