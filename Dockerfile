@@ -14,10 +14,20 @@ FROM system AS tools
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends python3-pip
 WORKDIR /tools
-COPY pyproject.toml constraints.txt ./
+COPY constraints.txt ./
 COPY --chmod=755 deploy/image/with-ca ./
 RUN --mount=type=secret,id=ca-bundle \
     ./with-ca pip install -q --no-cache-dir --root-user-action=ignore --target . -c constraints.txt uv
+# Buildah 1.28 mounts a cached stage without its last step, so this one changes no file.
+ENV UV_NO_PROGRESS=1
+
+# The dependencies alone, so that a change to the rest of pyproject.toml leaves their layer cached.
+FROM system AS requirements
+COPY pyproject.toml /
+RUN python3 -c 'import sys, tomllib; project = tomllib.load(sys.stdin.buffer)["project"]; \
+extras = project["optional-dependencies"]; \
+print(*project["dependencies"], *extras["buckets"], *extras["twins"], sep="\n")' \
+      </pyproject.toml >/requirements.txt
 
 FROM tools AS wheel
 COPY pyproject.toml README.md LICENSE /source/
@@ -36,6 +46,9 @@ RUN if [ "$VARIANT" = cuda ]; then \
         gcc libc6-dev libpython3-dev \
    && apt-get clean && rm -rf /var/lib/apt/lists/*; \
     fi
+# Copied and not mounted, here and for the wheel, since Buildah's cache ignores a change in a mount.
+COPY --from=requirements /requirements.txt /usr/src/tensorwell/
+COPY constraints.txt /usr/src/tensorwell/
 # Installed in place, because a copy from another stage would write its gigabytes twice.
 RUN --mount=type=bind,from=tools,source=/tools,target=/tools \
     --mount=type=secret,id=ca-bundle \
@@ -46,13 +59,16 @@ RUN --mount=type=bind,from=tools,source=/tools,target=/tools \
     esac \
  && /tools/bin/uv venv -q --no-cache --python /usr/bin/python3 /opt/tensorwell \
  && /tools/with-ca /tools/bin/uv pip install -q --no-cache --python /opt/tensorwell $backend \
-      -r /tools/pyproject.toml -c /tools/constraints.txt
+      -r /usr/src/tensorwell/requirements.txt -c /usr/src/tensorwell/constraints.txt
 COPY --chmod=755 deploy/image/with-kernels /opt/tensorwell/
+COPY --from=wheel /wheel /usr/src/tensorwell/
 # The imports write the bytecode that a read-only root could not, for just the modules in use.
 RUN --mount=type=bind,from=tools,source=/tools,target=/tools \
-    --mount=type=bind,from=wheel,source=/wheel,target=/wheel \
-    /tools/bin/uv pip install -q --no-cache --python /opt/tensorwell --no-deps /wheel/*.whl \
- && /opt/tensorwell/bin/python -c 'import tensorwell._cli, tensorwell_app.api.server' \
+    /tools/bin/uv pip install -q --no-cache --python /opt/tensorwell --no-deps \
+      /usr/src/tensorwell/*.whl \
+ && /opt/tensorwell/bin/tensorwell --help >/dev/null \
+ && /opt/tensorwell/bin/python -c 'import tensorwell_app.api.server, tensorwell_app.local' \
+ && /opt/tensorwell/bin/python -c 'from transformers import AutoTokenizer, LlamaForCausalLM' \
  && NUMBA_CACHE_DIR=/opt/tensorwell/kernels /opt/tensorwell/with-kernels \
       /opt/tensorwell/bin/python -m tensorwell_app.engine.precompile \
  && groupadd --gid 10001 tensorwell \

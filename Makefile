@@ -7,7 +7,7 @@ LOWEST := build/lowest
 # Tests start many interpreters, and without cached bytecode each would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve test test-python test-clients test-packaging test-openapi test-hub test-lowest conformance
+.PHONY: serve test test-python test-clients test-packaging test-openapi test-hub test-lowest test-deploy test-cluster conformance
 .PHONY: bench bench-grid bench-clients bench-limits bench-checkpoints bench-parts bench-twins bench-tiny bench-fills bench-ports soak fuzz lint format generate screenshot constraints
 
 serve: $(SERVING)
@@ -27,6 +27,13 @@ test-openapi: $(VENV)
 
 test-hub: $(VENV)
 	$(BIN)/pytest -q -m hub
+
+test-deploy: $(VENV)
+	.ci/tools
+	PATH="$(CURDIR)/build/tools/bin:$$PATH" $(BIN)/pytest -q -m deploy tests/deploy
+
+test-cluster: $(VENV)
+	$(BIN)/python -m tests.cluster.run -q $(ARGS)
 
 # The second install keeps what the first chose, unless a tool for development needs more.
 test-lowest: $(SERVING)

@@ -19,7 +19,7 @@ BLOCK = re.compile(r"^```(sh hub|sh bucket|sh|python|json)\n(.*?)^```", re.MULTI
 
 def blocks():
     for page in PAGES:
-        # tests/deploy/ covers its page, as far as it can be without an engine and a cluster.
+        # tests/cluster/ and tests/deploy/ cover their page, as far as they can without Docker.
         if page.name == "deployment.md" or page == PORTING:
             continue
         found = BLOCK.findall(page.read_text(encoding="utf-8"))
