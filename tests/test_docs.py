@@ -1,5 +1,6 @@
 """The commands, programs and requests in the README and the docs are run as they are written."""
 
+import json
 import os
 import re
 import shutil
@@ -14,7 +15,9 @@ from tests.support.server import ROOT, environment
 
 PAGES = [*sorted(ROOT.glob("[A-Z]*.md")), *sorted(ROOT.glob("docs/*.md"))]
 PORTING = ROOT / "docs/porting.md"
-BLOCK = re.compile(r"^```(sh hub|sh bucket|sh|python|json)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r"^```(sh hub|sh bucket|sh|python|json signature|json)\n(.*?)^```", re.MULTILINE | re.DOTALL
+)
 
 
 def blocks():
@@ -56,7 +59,11 @@ def run_block(server, tmp_path):
 def test_a_block_runs(http, run_block, request, kind, code):
     if "bucket" in kind:
         request.getfixturevalue("bucket")
-    if kind == "json":
+    if kind == "json signature":
+        assert json.loads(code) == json.loads(
+            (ROOT / "examples/signatures/text_and_image.json").read_text()
+        )
+    elif kind == "json":
         assert opened(http.post("/v1/tensors", content=code).raise_for_status().content)
     else:
         run_block(kind, code)

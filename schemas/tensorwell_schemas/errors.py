@@ -3,9 +3,11 @@
 import difflib
 import reprlib
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 MAX_FAULTS = 20
+_MOST_CHOICES = 2000
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
@@ -19,7 +21,12 @@ def shown(value: object) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A suggestion to append to a message, or nothing."""
-    close = difflib.get_close_matches(word[:80].strip().lower(), list(choices), n=1)
+    word, choices = word[:80].strip().lower(), list(islice(choices, _MOST_CHOICES))
+    # A word that is only cut short, as `bfloat` is, is no slip of the keys.
+    longer = [choice for choice in choices if choice.startswith(word)]
+    close = difflib.get_close_matches(word, longer, 1) or difflib.get_close_matches(
+        word, choices, 1
+    )
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 

@@ -81,9 +81,20 @@ class Model(BaseModel):
                 f"{key!r} describes a tensor in the receiver's memory, so a request cannot hold "
                 "it; apply it after loading, as the Python client does"
             )
-        if key in _REQUEST_FIELDS:
+        if key in _REQUEST_FIELDS and "op" in cls.model_fields:
             return f"{key!r} belongs to the whole request; move it beside 'tensors'"
         fields = cls.model_fields
         meant = cls.synonyms.get(key, "")
         hint = did_you_mean(meant if meant in fields else key, fields)
         return f"unknown field {shown(key)}{hint}; the fields here are {', '.join(fields)}"
+
+
+class Document(Model):
+    """The top of a file, where an editor may have put `$schema`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_schema_key(cls, data: object) -> object:
+        if isinstance(data, dict) and "$schema" in data:
+            return {key: value for key, value in data.items() if key != "$schema"}
+        return data

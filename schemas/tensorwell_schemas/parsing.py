@@ -18,15 +18,22 @@ from tensorwell_schemas.errors import (
     shown,
 )
 from tensorwell_schemas.interruption import cancel_point, interruptible
+from tensorwell_schemas.kinds import is_nearly_signature
 from tensorwell_schemas.limits import Limits, enforce_body, enforce_tensors
 from tensorwell_schemas.numbers import decimal
-from tensorwell_schemas.ops import AnyOp
+from tensorwell_schemas.ops import OP_NAMES, AnyOp
 from tensorwell_schemas.request import ONLY_TEMPLATES, TensorRequest, TensorSpec
+
+Path = list[str | int]
 
 _SPEC: TypeAdapter[AnyOp] = TypeAdapter(TensorSpec)
 _LOOKAHEAD = 1000
 # A tensor's objects are its spec, split and quantization. Complex values and ranges do not count.
 _OBJECTS_PER_TENSOR = 3
+_NEARLY_A_SIGNATURE = (
+    f"op is required; use one of {', '.join(OP_NAMES)}. With no op this is nearly a signature, "
+    "from which `tensorwell sample` or /v1/signatures/sample makes a request"
+)
 _MESSAGES = {
     "missing": "this field is required",
     "model_type": "expected an object, in { }",
@@ -41,11 +48,15 @@ _MESSAGES = {
 
 def parse_request(body: bytes, limits: Limits, *, read_only: bool = False) -> TensorRequest:
     """Parse and validate a request's JSON. See `validate_request` for `read_only`."""
+    _count_tensors(data := load_within(body, limits), limits)
+    return validate_request(data, read_only=read_only)
+
+
+def load_within(body: bytes, limits: Limits) -> Any:
+    """JSON that lists tensors. It is refused early if it has far too many."""
     enforce_body(len(body), limits)
     crowded = body.count(b"{") > _OBJECTS_PER_TENSOR * limits.max_tensors
-    data = load_json(body, _counting_decoder(limits) if crowded else None)
-    _count_tensors(data, limits)
-    return validate_request(data, read_only=read_only)
+    return load_json(body, _counting_decoder(limits) if crowded else None)
 
 
 def load_json(body: bytes, decoder: json.JSONDecoder | None = None) -> Any:
@@ -112,7 +123,10 @@ def _validated(
     try:
         return TensorRequest.model_validate(data, context=context)
     except ValidationError as error:
-        faults = list(_faults(error))
+        faults = list(_spec_faults(error))
+    if is_nearly_signature(data):
+        index = next(k for k, spec in enumerate(specs) if type(spec) is dict and not spec.get("op"))
+        raise InvalidRequest.of(Fault(pointer("tensors", index, "op"), _NEARLY_A_SIGNATURE))
     failed = None
     for path, _ in faults if specs else ():
         if path[:1] == ["tensors"] and len(path) > 1:
@@ -124,20 +138,22 @@ def _validated(
         try:
             _SPEC.validate_python(specs[index])
         except ValidationError as error:
-            faults.extend(_faults(error, "tensors", index))
+            faults.extend(_spec_faults(error, "tensors", index))
     raise InvalidRequest.of(*(Fault(pointer(*path), detail) for path, detail in faults))
 
 
-def _faults(error: ValidationError, *prefix: str | int) -> Iterator[tuple[list[str | int], str]]:
-    for entry in error.errors(include_url=False, include_input=False):
-        path = [*prefix, *entry["loc"]]
-        if path[:1] == ["tensors"]:
-            del path[2:3]  # The union's tag is no part of the document.
-        cause = entry.get("ctx", {}).get("error")
-        if isinstance(cause, FieldError):
-            path.extend(cause.path)
-        detail = str(cause) if cause else _MESSAGES.get(entry["type"], entry["msg"])
+def _spec_faults(error: ValidationError, *prefix: str | int) -> Iterator[tuple[Path, str]]:
+    for path, detail in faults_of(error):
+        if (path := [*prefix, *path])[:1] == ["tensors"] and path[2:3] and path[2] in OP_NAMES:
+            del path[2]  # The union's tag is no part of the document.
         yield path, detail
+
+
+def faults_of(error: ValidationError) -> Iterator[tuple[Path, str]]:
+    for entry in error.errors(include_url=False, include_input=False):
+        cause = entry.get("ctx", {}).get("error")
+        path = [*entry["loc"], *(cause.path if isinstance(cause, FieldError) else ())]
+        yield path, str(cause) if cause else _MESSAGES.get(entry["type"], entry["msg"])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

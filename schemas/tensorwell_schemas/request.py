@@ -17,7 +17,7 @@ from tensorwell_schemas.gpus import Gpu
 from tensorwell_schemas.header import quoted
 from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.linking import Links, link
-from tensorwell_schemas.model import Model, added, keyword, text
+from tensorwell_schemas.model import Document, added, keyword, text
 from tensorwell_schemas.numbers import Seed
 from tensorwell_schemas.ops import OP_NAMES, AnyOp, Bernoulli, Draw, Rand, Randint, Randn
 from tensorwell_schemas.spec import Spec
@@ -68,7 +68,7 @@ TensorSpec = Annotated[AnyOp, Field(discriminator="op"), BeforeValidator(_known_
 _RNG_NAMES = [rng.value for rng in Rng]
 
 
-class TensorRequest(Model):
+class TensorRequest(Document):
     """Describes one safetensors file, down to its last byte."""
 
     model_config = ConfigDict(title="Request")
@@ -204,13 +204,6 @@ class TensorRequest(Model):
         }
         given = to_json({key: value for key, value in settings.items() if value is not None})
         return b'%b,"tensors":[%b]}' % (given[:-1], specs.encode())
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_schema_key(cls, data: object) -> object:
-        if isinstance(data, dict) and "$schema" in data:
-            return {key: value for key, value in data.items() if key != "$schema"}
-        return data
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:

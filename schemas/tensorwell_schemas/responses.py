@@ -10,6 +10,7 @@ from tensorwell_schemas.formats import FloatFormat
 from tensorwell_schemas.interruption import interruptible
 from tensorwell_schemas.plan import ResolvedPlan
 from tensorwell_schemas.request import TensorRequest
+from tensorwell_schemas.spellings import spellings_of
 
 Long = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 
@@ -146,6 +147,9 @@ class DTypeInfo(Response):
     """Its usual name in each library that has it."""
     spellings: dict[str, list[str]]
     """Every spelling that `dialect:spelling` accepts."""
+    accepted: list[str] = []
+    """Every whole spelling that the server takes, prefixed or not. Before you look one up, put it
+    in lower case and take the spaces from its ends and from around its colon."""
 
     @classmethod
     def of(cls, dtype: DType) -> Self:
@@ -166,6 +170,7 @@ class DTypeInfo(Response):
             ),
             dialects={dialect: names[0] for dialect, names in dtype.dialects.items()},
             spellings={dialect: list(names) for dialect, names in dtype.dialects.items()},
+            accepted=spellings_of(dtype),
         )
 
 

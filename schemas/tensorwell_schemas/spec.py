@@ -38,7 +38,7 @@ def _name(value: object) -> str:
     return name
 
 
-def _within_rank_limit(value: object) -> object:
+def within_rank_limit(value: object) -> object:
     if isinstance(value, list):
         enforce_rank(len(value))
     return value
@@ -51,7 +51,7 @@ def _positive(value: float) -> float:
 
 
 Name = Annotated[str, PlainValidator(_name), WithJsonSchema({"type": "string", "minLength": 1})]
-Shape = Annotated[list[Count], Field(fail_fast=True), BeforeValidator(_within_rank_limit)]
+Shape = Annotated[list[Count], Field(fail_fast=True), BeforeValidator(within_rank_limit)]
 AnyDType = Annotated[DType, BeforeValidator(parse_dtype, json_schema_input_type=DType | str)]
 
 

@@ -8,13 +8,14 @@ for _dtype in DType:
     for _dialect, _names in _dtype.dialects.items():
         DIALECTS.setdefault(_dialect, {}).update({name.lower(): _dtype for name in _names})
 
-# These four agree wherever they overlap, so they need no prefix.
+# These agree wherever they overlap, so they need no prefix. `tensor(int64)` is ONNX Runtime's.
 _BARE = {
     **DIALECTS["torch"],
     **DIALECTS["pytorch_java"],
     **DIALECTS["hasktorch"],
     **DIALECTS["safetensors"],
     **{f"torch.{name}": dtype for name, dtype in DIALECTS["torch"].items()},
+    **{f"tensor({name})": dtype for name, dtype in DIALECTS["onnx"].items() if name[0].isalpha()},
     "fp16": DType.FLOAT16,
     "fp32": DType.FLOAT32,
     "fp64": DType.FLOAT64,
@@ -43,7 +44,20 @@ _NOT_IN_TORCH = {
     "dlpack": ("7,8", "8,8", "9,8", "15,6", "16,6"),
     "numpy": ("longdouble", "clongdouble", "float128", "complex256"),
 }  # fmt: skip
+_TEXT = {"string", "str", "bytes", "type_string", "tensor(string)"}
 _LISTED = "`tensorwell dtypes` and /v1/dtypes list them"
+
+
+def spellings_of(dtype: DType) -> list[str]:
+    """Every one that `parse_dtype` takes, in lower case and with no spaces."""
+    bare = [word for word, meant in _BARE.items() if meant is dtype]
+    named = dtype.dialects.items()
+    return [*bare, *(f"{dialect}:{name.lower()}" for dialect, names in named for name in names)]
+
+
+def is_text(spelling: object) -> bool:
+    """Whether this is some library's name for a tensor of strings."""
+    return isinstance(spelling, str) and spelling.rpartition(":")[2].strip().lower() in _TEXT
 
 
 def parse_dtype(spelling: object) -> DType:

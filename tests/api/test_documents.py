@@ -18,7 +18,9 @@ from tests.support.server import ROOT, running
         ("/openapi.json", "openapi.json"),
         ("/openapi-3.0.json", "openapi-3.0.json"),
         ("/v1/schema.json", "request.schema.json"),
+        ("/v1/signatures/schema.json", "signature.schema.json"),
         ("/v1/dtypes", "dtypes.json"),
+        ("/v1/promotion", "promotion.json"),
     ],
 )
 def test_the_committed_files_are_what_the_server_serves(http, route, file):
@@ -31,8 +33,10 @@ def test_openapi_is_valid_and_its_examples_work(http, route):
     openapi_spec_validator.validate(document)
     operation = document["paths"]["/v1/tensors"]["post"]
     assert operation["operationId"] == "make_tensors"
-    for example in operation["requestBody"]["content"]["application/json"]["examples"].values():
-        assert http.post("/v1/tensors", json=example["value"]).status_code == 200
+    for path in ("/v1/tensors", "/v1/signatures/sample", "/v1/signatures/check"):
+        body = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]
+        for example in body["examples"].values():
+            assert http.post(path, json=example["value"]).status_code == 200
 
 
 def test_the_generators_document_has_no_unions(http):

@@ -20,7 +20,7 @@ def test_the_public_names_are_these():
         """AsyncClient Blueprint BusyError Client DType DeviceUnavailableError FileChangedError
         InvalidRequestError MalformedFileError Plan PlannedTensor ProblemError Request Tensor
         Tensors TensorwellError TimedOutError TooLargeError TransportError UnauthorizedError
-        MissingPackageError
+        MissingPackageError Signature SignatureReport can_cast promote sample signature
         __version__ load Deviation Difference Report check like make record twin""".split()  # noqa: SIM905
     )
 

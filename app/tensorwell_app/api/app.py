@@ -17,7 +17,7 @@ from tensorwell_app.api.middleware.keys import RequireKey
 from tensorwell_app.api.middleware.origins import RefuseOtherSites
 from tensorwell_app.api.openapi.exact import exact_document
 from tensorwell_app.api.openapi.flat import flat_document
-from tensorwell_app.api.routes import hub, probes, reference, tensors
+from tensorwell_app.api.routes import hub, probes, reference, signatures, tensors
 from tensorwell_app.api.routes.page import add_page
 from tensorwell_app.api.service import Service
 from tensorwell_schemas.version import __version__
@@ -45,7 +45,9 @@ def described_app() -> FastAPI:
         # The routes are listed here because FastAPI matches the path of an included router's route
         # twice.
         routes=[
-            route for part in (tensors, reference, probes, hub) for route in part.router.routes
+            route
+            for part in (tensors, signatures, reference, probes, hub)
+            for route in part.router.routes
         ],
         redoc_url=None,
         redirect_slashes=False,

@@ -7,8 +7,10 @@ from pathlib import Path
 from tensorwell._terminal.arguments import Commands, add_command
 from tensorwell._terminal.output import complain
 from tensorwell_schemas.dtypes import DType
+from tensorwell_schemas.promotion import promotion
 from tensorwell_schemas.request import request_schema
 from tensorwell_schemas.responses import DTypeInfo
+from tensorwell_schemas.signatures.model import signature_schema
 
 
 def register(commands: Commands) -> None:
@@ -20,13 +22,15 @@ def register(commands: Commands) -> None:
 
 
 def _schema(arguments: argparse.Namespace) -> int:
-    """Write the JSON Schema, both OpenAPI documents and the dtype table."""
+    """Write the JSON Schemas, both OpenAPI documents, and the dtypes with their rules."""
     from tensorwell_app.api.app import described_app
     from tensorwell_app.api.openapi.flat import flat_document
 
     exact = described_app().openapi()
     documents = {
         "request.schema.json": request_schema(),
+        "signature.schema.json": signature_schema(),
+        "promotion.json": promotion().model_dump(mode="json"),
         "openapi.json": exact,
         "openapi-3.0.json": flat_document(exact),
         "dtypes.json": [DTypeInfo.of(dtype).model_dump(mode="json") for dtype in DType],

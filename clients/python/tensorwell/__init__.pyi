@@ -22,7 +22,10 @@ from ._make.making import make
 from ._record.recording import record
 from ._requests.blueprints import Blueprint, Request
 from ._requests.plans import Plan, PlannedTensor
+from ._requests.signatures import Signature, SignatureReport, can_cast, promote
 from ._schemas import DType, __version__
+from ._signature.reading import signature
+from ._signature.sampling import sample
 from ._trace.tracing import trace as trace
 from ._twin.folder import twin
 from ._twin.request import like
@@ -45,6 +48,8 @@ __all__ = [
     "ProblemError",
     "Report",
     "Request",
+    "Signature",
+    "SignatureReport",
     "Tensor",
     "Tensors",
     "TensorwellError",
@@ -53,11 +58,15 @@ __all__ = [
     "TransportError",
     "UnauthorizedError",
     "__version__",
+    "can_cast",
     "check",
     "like",
     "load",
     "make",
+    "promote",
     "record",
+    "sample",
+    "signature",
     "twin",
 ]
 

@@ -31,6 +31,8 @@ _MODULES = {
     "check": "_check",
     "trace": "_trace",
     "record": "_record",
+    "signature": "_signature",
+    "sample": "_signature",
     "plan": "_describe",
     "inspect": "_describe",
     "dtypes": "_describe",

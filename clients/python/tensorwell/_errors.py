@@ -1,5 +1,6 @@
 """The client's one exception tree. Errors from the layers below are translated into it."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -104,9 +105,10 @@ def some(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(map(repr, names[:most])) + more
 
 
-def require(package: str, purpose: str) -> None:
-    if find_spec(package) is None:
-        remedy = f"run `pip install {package}`"
+def require(package: str, purpose: str, modules: Sequence[str] = ()) -> None:
+    """`modules` are those that the package brings, if they do not have its name."""
+    if not all(map(find_spec, modules or [package])):
+        remedy = f"run `pip install {shlex.quote(package)}`"
         raise MissingPackageError(f"{package} is needed {purpose}; {remedy}", name=package)
 
 

@@ -14,7 +14,7 @@ from tensorwell_app.api.http.problems import HttpRefusal
 from tensorwell_app.settings import Settings
 from tensorwell_schemas.devices import Host
 from tensorwell_schemas.errors import InvalidRequest
-from tensorwell_schemas.limits import enforce_body
+from tensorwell_schemas.limits import Limits, enforce_body
 from tensorwell_schemas.links import Link, token_of, url_of
 from tensorwell_schemas.parsing import parse_request
 from tensorwell_schemas.plan import Extent, ResolvedPlan, measure, plan_measured, wanted_device
@@ -34,6 +34,7 @@ _LARGE_RESERVATION = 16 * 2**20
 _PLANNING_PER_BODY_BYTE = 48
 _PLANNING_PER_PART = 2048
 _PLANNING_PER_HEADER_BYTE = 12
+_OTHER_WORK_PER_BODY_BYTE = 96
 _KEPT_PER_BODY_BYTE = 12
 _KEPT_PER_PART = 1024
 _MOST_INFLATION = 1032  # Deflate's greatest compression ratio.
@@ -119,6 +120,15 @@ class Planner:
         if url:
             self._cache_plan(token_of(url), plan, len(described))
         return described
+
+    async def answer_upload(
+        self, request: Request, lease: Lease, work: Callable[[bytes, Limits], bytes]
+    ) -> bytes:
+        """For other work on a JSON body, which has the same limits as planning."""
+        body = await self.read_body(request, lease)
+        if len(body) > _SMALL_BODY:
+            lease.take(self._memory, len(body) * _OTHER_WORK_PER_BODY_BYTE)
+        return await self._run(lease, partial(work, body, self._limits))
 
     async def read_body(self, request: Request, lease: Lease) -> bytes:
         enforce_body(int(request.headers.get("content-length", 0)), self._limits)

@@ -11,9 +11,12 @@ from tensorwell_app.api.http.problems import documented
 from tensorwell_app.api.middleware.keys import is_guarded
 from tensorwell_app.api.middleware.origins import PROBES
 from tensorwell_schemas.responses import FilePlan, Problem
+from tensorwell_schemas.signatures.checking import SignatureReport
+from tensorwell_schemas.signatures.model import SignatureCheck, SignatureSampling
 
 Json = dict[str, Any]
 
+_MODELS = FilePlan, Problem, SignatureSampling, SignatureCheck, SignatureReport
 _EXAMPLES = {
     "seeded": {
         "summary": "torch.manual_seed(42); torch.randn(2, 3)",
@@ -58,12 +61,18 @@ def header(description: str) -> Json:
     return {"description": description, "schema": {"type": "string"}}
 
 
-REQUEST_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/json": {"schema": reference("Request"), "examples": _EXAMPLES}},
-    }
-}
+def _body(name: str, examples: Json) -> Json:
+    content = {"application/json": {"schema": reference(name), "examples": examples}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+REQUEST_BODY = _body("Request", _EXAMPLES)
+_IDS = {"name": "input_ids", "dtype": "int64"}
+_SIGNATURE = {"tensors": [{**_IDS, "shape": ["batch", "seq"], "min": 0, "max": 50256}]}
+_SAMPLING = {"signature": _SIGNATURE, "dims": {"batch": 8, "seq": 128}, "seed": 0}
+_CHECK = {"signature": _SIGNATURE, "tensors": [{**_IDS, "shape": [8, 128]}]}
+SAMPLING_BODY = _body("SignatureSampling", {"tokens": {"value": _SAMPLING}})
+CHECK_BODY = _body("SignatureCheck", {"tokens": {"value": _CHECK}})
 # The route reads these itself, because FastAPI's parsing takes a sixth of a small request's time.
 RESUME_PARAMETERS = {
     "parameters": [
@@ -103,7 +112,7 @@ def exact_document(app: FastAPI) -> Json:
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )
     _, models = models_json_schema(
-        [(FilePlan, "validation"), (Problem, "validation")],
+        [(model, "validation") for model in _MODELS],
         ref_template=reference("{model}")["$ref"],
     )
     # Generated clients know the model by its title.

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from tensorwell._check.differences import (
     Difference,
@@ -26,11 +27,12 @@ from tensorwell._storage.traces import EPS, Precision, trace_in
 
 if TYPE_CHECKING:
     from tensorwell._requests.blueprints import RequestLike
+    from tensorwell_schemas.signatures.model import Signature
 
 
 def check(
     source: StrPath,
-    against: "StrPath | RequestLike",
+    against: "StrPath | RequestLike | Signature",
     *,
     values: bool = False,
     rtol: float | None = None,
@@ -45,7 +47,7 @@ def check(
     using: Maker | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Every way in which `source` differs from a checkpoint, a .npy or .npz file, or a request.
+    """Every way in which `source` differs from a checkpoint, NumPy file, request or signature.
 
     Two folders are compared whole, with their subfolders and adapters.
 
@@ -59,6 +61,8 @@ def check(
     Against a trace, the values of the tensors that `source` has are held to the trace's rounding
     errors in `precision`, by default their own dtype. A tolerance or `exact` replaces that test.
 
+    Against a signature, the values are held to its `min` and `max`, and `dims` has the lengths.
+
     `rename` rewrites the names in `source`, by `re.sub` with each pattern and replacement in turn.
     Those of its matrices whose new names match a pattern in `transpose` are then transposed, and
     `permute` gives other tensors' dimensions a new order, as in `{"experts": (0, 2, 1)}`.
@@ -68,11 +72,29 @@ def check(
         raise UsageError("rtol and atol are at least 0, and do not go with exact")
     if precision not in (None, *EPS) or (precision and (exact or given)):
         raise UsageError(f"precision is one of {', '.join(EPS)}, and goes with no tolerance")
+    pairing = Pairing(rename, transpose, permute, decode=any_dtype)
+    if not isinstance(against, str | os.PathLike):
+        from tensorwell._check import signed  # The request's models are slow to import.
+
+        if signature := signed.signature_in(against):
+            signed.refuse_comparing(
+                signature, values, [*given, *filter(None, (exact, any_dtype, precision, html))]
+            )
+            with open_folder(source, using) as (folder, name):
+                counter = partial(_counter, progress)
+                return signed.check_signature(
+                    one_checkpoint(folder, name), signature, pairing, counter
+                )
     page = None if html is None else PageOutput(html)
     values = values or exact or any_dtype or bool(given or page)
-    pairing = Pairing(rename, transpose, permute, decode=any_dtype)
     with ExitStack() as stack:
-        ours, theirs = _sides(source, against, using or InstalledEngine(), values, stack)
+        ours, theirs = _sides(
+            source,
+            cast("StrPath | RequestLike", against),
+            using or InstalledEngine(),
+            values,
+            stack,
+        )
         actual, expected = pairing.paired(ours, theirs)
         order, left_out, errors = theirs.order, None, None
         if trace := trace_in(theirs.metadata):

@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
         "--against",
         metavar="SPEC_OR_FILE",
         required=True,
-        help="a request in a .json file, - for one on stdin, or anything that FILE may be",
+        help="a request or signature in a .json file, - for stdin, or anything that FILE may be",
     )
     parser.add_argument("--values", action="store_true", help="compare the data too")
     parser.add_argument("--rtol", type=_tolerance, help="default: torch's for the dtype")
@@ -93,7 +93,7 @@ def _permutation(text: str) -> tuple[str, list[int]]:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    """List every difference from a request or from another checkpoint."""
+    """List every difference from a request, a signature, a trace or another checkpoint."""
     tolerances = {"rtol": arguments.rtol, "atol": arguments.atol}
     tolerant = any(value is not None for value in tolerances.values())
     if arguments.exact and tolerant:
@@ -101,9 +101,9 @@ def _check(arguments: argparse.Namespace) -> int:
     values = arguments.values or arguments.exact or arguments.any_dtype or tolerant
     values = values or arguments.html is not None
     if is_spec(against := arguments.against):
-        from tensorwell._storage.spec_files import read_spec  # Slow to import.
+        from tensorwell._storage.spec_files import read_spec_or_signature  # Slow to import.
 
-        against = read_spec(against)
+        against = read_spec_or_signature(against)
     with maker_for(arguments.server) as using, progress_bar() as progress:
         report = check(
             arguments.file,
@@ -131,6 +131,9 @@ def _check(arguments: argparse.Namespace) -> int:
         print()
     what = "names, shapes, dtypes and values" if values else "names, shapes and dtypes"
     what = "names, shapes and values" if arguments.any_dtype else what
+    if report.dims is not None:  # It was a signature.
+        is_bounded = any(tensor.is_bounded for tensor in against.tensors)
+        what = "names, shapes, dtypes and bounds" if is_bounded else what
     for line in summary(report, what if report.left_out is None else "values"), *scope(report):
         print(printable(line))
     return 0 if report.ok else 1

@@ -15,14 +15,14 @@ _NUMBER = re.compile("0*([0-9]+)")
 
 
 class Difference(BaseModel):
-    """One way in which a tensor differs. The fields from `mismatches` on are for `values`."""
+    """One way in which a tensor differs. The fields from `mismatches` on are about its data."""
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
     name: str
-    kind: Literal["missing", "extra", "shape", "dtype", "values", "unjudged"]
+    kind: Literal["missing", "extra", "shape", "dtype", "values", "bounds", "unjudged"]
     actual: str | None = None
-    """Its shape or dtype or, for `values`, the element at `index`."""
+    """Its shape or dtype or else the element at `index`."""
     expected: str | None = None
     hint: str | None = None
     mismatches: int | None = None
@@ -64,6 +64,8 @@ class Report(BaseModel):
     """Against a trace, its tensors that the port lacks."""
     errors: list[Deviation] | None = None
     """Against a trace, those of each tensor that was measured, in the order of the run."""
+    dims: dict[str, int] | None = None
+    """Against a signature, each length that was found."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -16,8 +16,10 @@ def summary(report: Report, what: str) -> str:
 
 
 def scope(report: Report) -> list[str]:
-    """What a verdict against a trace does not cover."""
+    """The lengths that a signature met, or what a verdict against a trace does not cover."""
     errors, lines = report.errors or [], []
+    if report.dims:
+        lines.append("with " + ", ".join(f"{name}={each}" for name, each in report.dims.items()))
     if report.left_out:
         lines.append(f"left out {report.left_out:,} of the trace's tensors, which the port lacks")
     if rows := sum(each.excused_rows for each in errors):
@@ -30,6 +32,9 @@ def scope(report: Report) -> list[str]:
 def described(difference: Difference) -> str:
     sides = {"found": difference.actual, "expected": difference.expected}
     text = ", ".join(f"{side} {value}" for side, value in sides.items() if value)
+    if difference.kind == "bounds":
+        count = f"{difference.mismatches:,} of {difference.elements:,}"
+        return f"{count} are out of bounds; first at {[*(difference.index or ())]}: {text}"
     if difference.mismatches:
         text = (
             f"{difference.mismatches:,} of {difference.elements:,} differ; largest error "

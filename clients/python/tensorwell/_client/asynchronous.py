@@ -2,13 +2,14 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any, Self
 
 import httpx
 
 from tensorwell._client import wire
+from tensorwell._client.signature_calls import Checkable, Sampled, checking, sampling
 from tensorwell._client.sinks import Forwarder, Writable, tensors_for
 from tensorwell._client.tensors import Tensor, Tensors
 from tensorwell._client.transfer import Transfer
@@ -16,6 +17,7 @@ from tensorwell._client.wire import Answer
 from tensorwell._requests.blueprints import Blueprint, Request, RequestLike, body_of
 from tensorwell._requests.makers import Progress
 from tensorwell._requests.plans import Plan
+from tensorwell._requests.signatures import SignatureLike, SignatureReport
 from tensorwell._storage.file_output import FileOutput
 from tensorwell._storage.files import StrPath
 from tensorwell._storage.replacing import settle
@@ -52,6 +54,20 @@ class AsyncClient:
 
     async def plan(self, request: RequestLike) -> Plan:
         return await self._ask(Plan, wire.posting("/v1/plan", body_of(request)))
+
+    async def sample(
+        self,
+        signature: SignatureLike,
+        dims: Mapping[str, int] | None = None,
+        *,
+        seed: int | None = None,
+    ) -> dict[str, Any]:
+        return (await self._ask(Sampled, sampling(signature, dims, seed))).root
+
+    async def check(self, source: Checkable, signature: SignatureLike) -> SignatureReport:
+        return await self._ask(
+            SignatureReport, await asyncio.to_thread(checking, source, signature)
+        )
 
     async def fetch(
         self, request: RequestLike, *, max_bytes: int = wire.DEFAULT_MAX_BYTES

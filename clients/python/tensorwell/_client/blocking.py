@@ -2,7 +2,7 @@
 
 import ssl
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import closing
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import httpx
 
 from tensorwell._client import wire
 from tensorwell._client.bodies import chunks_of
+from tensorwell._client.signature_calls import Checkable, Sampled, checking, sampling
 from tensorwell._client.sinks import Forwarder, Writable, tensors_for
 from tensorwell._client.tensors import Tensor, Tensors
 from tensorwell._client.transfer import Transfer
@@ -17,6 +18,7 @@ from tensorwell._client.wire import Answer
 from tensorwell._requests.blueprints import Blueprint, Request, RequestLike, body_of
 from tensorwell._requests.makers import Progress
 from tensorwell._requests.plans import Plan
+from tensorwell._requests.signatures import SignatureLike, SignatureReport
 from tensorwell._storage.file_output import FileOutput
 from tensorwell._storage.files import StrPath
 from tensorwell._web.retries import DEFAULT_RETRIES, DEFAULT_TIMEOUT, Retries
@@ -58,6 +60,20 @@ class Client:
     def plan(self, request: RequestLike) -> Plan:
         """What the file would hold. Nothing is made."""
         return self._ask(Plan, wire.posting("/v1/plan", body_of(request)))
+
+    def sample(
+        self,
+        signature: SignatureLike,
+        dims: Mapping[str, int] | None = None,
+        *,
+        seed: int | None = None,
+    ) -> dict[str, Any]:
+        """A request for tensors that fit a signature, at the lengths in `dims`."""
+        return (self._ask(Sampled, sampling(signature, dims, seed))).root
+
+    def check(self, source: Checkable, signature: SignatureLike) -> SignatureReport:
+        """Whether a file or some tensors fit. Only names, dtypes and shapes are sent or checked."""
+        return self._ask(SignatureReport, checking(source, signature))
 
     def fetch(self, request: RequestLike, *, max_bytes: int = wire.DEFAULT_MAX_BYTES) -> Tensors:
         """The whole file, in memory."""

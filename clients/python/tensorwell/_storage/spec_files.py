@@ -1,25 +1,30 @@
-"""Reading a request from a file, with no server."""
+"""Reading a request or a signature from a file, with no server."""
 
 import json
 import os
 import re
 import sys
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from tensorwell._errors import UsageError, translated
 from tensorwell._storage.formats import other_format
-from tensorwell_schemas.errors import MalformedJson
+from tensorwell_schemas.errors import Fault, InvalidRequest, MalformedJson
+from tensorwell_schemas.kinds import is_nearly_signature
 from tensorwell_schemas.limits import OFFLINE, Limits
-from tensorwell_schemas.parsing import parse_request
+from tensorwell_schemas.parsing import load_json, load_within, parse_request
 from tensorwell_schemas.request import TensorRequest
+from tensorwell_schemas.signatures.model import Signature
+from tensorwell_schemas.signatures.parsing import validate_body
 
 _BLOCK = 2**24
+_T = TypeVar("_T")
 
 
 def offline_limits() -> Limits:
@@ -36,6 +41,39 @@ def offline_limits() -> Limits:
 
 def read_spec(path: str | os.PathLike[str]) -> TensorRequest:
     """From standard input if `path` is `-`."""
+    return _read(path, partial(parse_request, read_only=True))
+
+
+def read_document(path: str | os.PathLike[str]) -> Any:
+    """The JSON of a file that should be a request or a signature."""
+    return _read(path, load_within)
+
+
+def read_spec_or_signature(path: str | os.PathLike[str]) -> TensorRequest | Signature:
+    """A file that is neither is refused as the one that it is nearer to."""
+
+    def parse(body: bytes, limits: Limits) -> TensorRequest | Signature:
+        with suppress(InvalidRequest):
+            return parse_request(body, limits, read_only=True)
+        is_signature = is_nearly_signature(data := load_json(body))
+        try:
+            return (
+                validate_body(Signature, data, limits)
+                if is_signature
+                else parse_request(body, limits)
+            )
+        except InvalidRequest as error:
+            verdict = f"is nearly a {'signature' if is_signature else 'request'}, but"
+            if not (isinstance(data, dict) and "tensors" in data):
+                verdict = 'is neither a request nor a signature, which both have "tensors"'
+            raise InvalidRequest(
+                error.detail, [Fault("", f"{path} {verdict}:"), *error.faults]
+            ) from None
+
+    return _read(path, parse)
+
+
+def _read(path: str | os.PathLike[str], parse: Callable[[bytes, Limits], _T]) -> _T:
     limits = offline_limits()
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
@@ -44,7 +82,7 @@ def read_spec(path: str | os.PathLike[str]) -> TensorRequest:
         raise UsageError(f"cannot read the spec {path}: {error.strerror}") from None
     with translated():
         try:
-            return parse_request(body, limits, read_only=True)
+            return parse(body, limits)
         except MalformedJson:
             if (kind := other_format(str(path))) in (None, "JSON"):
                 raise
@@ -64,4 +102,4 @@ def text_of(request: Mapping[str, Any]) -> str:
     """One tensor to a line, so that it can be read, searched and compared."""
     settings = {key: value for key, value in request.items() if key != "tensors"}
     lines = ",\n".join(f"  {json.dumps(spec)}" for spec in request["tensors"])
-    return f'{json.dumps(settings)[:-1]}, "tensors": [\n{lines}\n]}}\n'
+    return f"{json.dumps({**settings, 'tensors': []})[:-2]}\n{lines}\n]}}\n"

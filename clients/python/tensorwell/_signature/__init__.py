@@ -1,0 +1,1 @@
+"""`signature` and `sample`: reading a model's signature, and asking for tensors that fit it."""

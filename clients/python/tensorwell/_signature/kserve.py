@@ -1,0 +1,40 @@
+"""KServe v2 model metadata, which is plain JSON. Triton and MLServer serve it too."""
+
+from typing import Any
+
+from pydantic import BaseModel, StrictInt, ValidationError
+
+from tensorwell._errors import UsageError
+from tensorwell_schemas.errors import pointer
+
+
+class _Tensor(BaseModel):
+    name: str
+    datatype: str
+    shape: list[StrictInt | str]
+    """gRPC's JSON writes a 64-bit integer as text."""
+
+
+class _Metadata(BaseModel):
+    inputs: list[_Tensor] = []
+    outputs: list[_Tensor] = []
+
+
+def is_kserve(data: object) -> bool:
+    return isinstance(data, dict) and bool(data.keys() & {"inputs", "outputs"})
+
+
+def kserve_signature(data: object, outputs: bool, name: str) -> dict[str, Any]:
+    try:
+        metadata = _Metadata.model_validate(data)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = pointer(*fault["loc"][:4])
+        raise UsageError(f"{name}: not KServe v2 metadata: {where}: {fault['msg']}") from None
+    return {
+        "tensors": [
+            # Triton's names are KServe's, with BF16 added.
+            {"name": each.name, "dtype": f"triton:{each.datatype}", "shape": each.shape}
+            for each in (metadata.outputs if outputs else metadata.inputs)
+        ]
+    }

@@ -1,0 +1,1 @@
+"""Signatures: which tensors are acceptable, a request for some that are, and a check of others."""
