@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from pydantic import BaseModel, StrictInt, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from tensorwell._errors import UsageError
 from tensorwell_schemas.errors import pointer
+from tensorwell_schemas.numbers import Index
+from tensorwell_schemas.parsing import faults_of
 
 
 class _Tensor(BaseModel):
     name: str
     datatype: str
-    shape: list[StrictInt | str]
-    """gRPC's JSON writes a 64-bit integer as text."""
+    shape: list[Index]
 
 
 class _Metadata(BaseModel):
@@ -28,9 +29,8 @@ def kserve_signature(data: object, outputs: bool, name: str) -> dict[str, Any]:
     try:
         metadata = _Metadata.model_validate(data)
     except ValidationError as error:
-        fault = error.errors()[0]
-        where = pointer(*fault["loc"][:4])
-        raise UsageError(f"{name}: not KServe v2 metadata: {where}: {fault['msg']}") from None
+        path, detail = next(faults_of(error))
+        raise UsageError(f"{name}: not KServe v2 metadata: {pointer(*path)}: {detail}") from None
     return {
         "tensors": [
             # Triton's names are KServe's, with BF16 added.
