@@ -114,3 +114,23 @@ def test_a_quantised_formats_metadata_is_copied(tmp_path):
     save_file({"fc.weight": torch.ones(1)}, tmp_path / MODEL, needed)
     [twin] = tw.twin(tmp_path / MODEL, tmp_path / "twin")
     assert tw.load(twin).metadata.items() > needed.items()
+
+
+def test_a_config_does_not_tell_where_its_model_was_kept(tmp_path):
+    files = {
+        "model.safetensors": {"fc.weight": torch.ones(2, 2)},
+        "config.json": {"_name_or_path": "/home/secret/run/", "text": {"name_or_path": "o/m"}},
+        "tokenizer_config.json": {"vocab_file": "C:\\secret\\vocab.txt", "eos_token": "/s/"},
+        "adapter_config.json": {"base_model_name_or_path": "~/secret/base"},
+    }
+    source = write(tmp_path / "source", files)
+    tw.twin(source, out := tmp_path / "out")
+    assert [json.loads((out / name).read_text()) for name in [*files][1:]] == [
+        {"_name_or_path": "run", "text": {"name_or_path": "o/m"}},
+        {"vocab_file": "vocab.txt", "eos_token": "/s/"},
+        {"base_model_name_or_path": "base"},
+    ]
+    tw.twin(source, out, keep="base_model_name")
+    assert [name for name, data in visible(out).items() if b"secret" in data] == [
+        "adapter_config.json"
+    ]

@@ -3,9 +3,11 @@
 import copy
 import json
 import posixpath
+import re
 from collections.abc import Mapping
+from pathlib import PureWindowsPath
 
-from tensorwell._errors import UsageError
+from tensorwell._errors import MalformedFileError, UsageError
 from tensorwell._storage.files import File, MemoryFile
 from tensorwell._twin.counts import renumber
 from tensorwell._twin.libraries.architecture import Config
@@ -13,6 +15,9 @@ from tensorwell._twin.libraries.finding import library_of
 from tensorwell._twin.sharing import Sharing
 from tensorwell._twin.sources import json_object
 from tensorwell_schemas.dtypes import DType
+
+_NAMES_A_PLACE = re.compile(r"(path|file|dir|folder|name|model|tower|encoder|checkpoint)s?$")
+_FULL_PATH = re.compile(r"(~\w*|[A-Za-z]:|file:|s3:|gs:|az:)?[/\\]")
 
 
 def require_loadable(config: Config, cast: DType | None) -> None:
@@ -50,6 +55,28 @@ def following(file: File, before: Config, after: Config) -> File:
             if document[key] == before.get(width):
                 document[key] = after[width]
     return rewritten(file, document)
+
+
+def without_paths(file: File, path: str, sharing: Sharing) -> File:
+    """Libraries note where a model was loaded from, which tells of its owner's machine."""
+
+    def cut(key: str, value: object) -> object:
+        if isinstance(value, dict):
+            return {inner: cut(inner, each) for inner, each in value.items()}
+        if isinstance(value, list):
+            return [cut(key, each) for each in value]
+        if not (isinstance(value, str) and _NAMES_A_PLACE.search(key) and _FULL_PATH.match(value)):
+            return value
+        if sharing.keeps(key):
+            return value
+        sharing.note("cut the folders from", [f"{path}: {key}"])
+        return PureWindowsPath(value).name  # It takes both kinds of slash.
+
+    try:
+        document = json_object(file)
+    except MalformedFileError:  # Only a loader that needs it can say whether that matters.
+        return file
+    return rewritten(file, {key: cut(key, value) for key, value in document.items()})
 
 
 def rewritten(file: File, document: Config) -> File:

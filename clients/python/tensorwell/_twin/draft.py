@@ -117,6 +117,8 @@ class Draft:
                 file = configs.rewritten(file, self._config(own, json_object(file)))
             elif name.endswith("config.json") and (owner := changed.get(place) or changed.get("")):
                 file = configs.following(file, *owner)
+            if name.endswith(("config.json", "model_index.json", "params.json")):
+                file = configs.without_paths(file, path, self._sharing)
             self._others[path] = file
         if has_tokenizer(self._others) and not self._changes.unchecked:
             for before, after in changed.values():
