@@ -87,7 +87,10 @@ def test_the_porting_guide_finds_the_wrong_layer_and_mends_it(run_block, monkeyp
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_make_targets_exist(page):
     text, makefile = page.read_text(encoding="utf-8"), (ROOT / "Makefile").read_text()
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
+        assert (linked := page.parent / (target or page.name)).exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in (re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings)
     for target in re.findall(r"`make ([a-z][a-z-]+)", text):
         assert f"\n{target}:" in makefile, target
