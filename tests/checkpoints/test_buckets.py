@@ -119,6 +119,17 @@ def test_a_failed_upload_leaves_no_object(bucket, options, error):
     assert bucket.files() == {}
 
 
+def test_nor_an_earlier_models_index(bucket):
+    def fail(done, total):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    tw.make(SPEC, bucket, max_shard_size=32)
+    with pytest.raises(KeyboardInterrupt):
+        tw.make({**SPEC, "seed": 1}, bucket, max_shard_size=32, progress=fail)
+    assert shown(bucket.files()).keys() == {"model-00001-of-00002.safetensors"}
+
+
 def test_a_rerun_keeps_the_finished_shards_and_their_seed(bucket):
     unseeded = {"tensors": SPEC["tensors"]}
     tw.make(unseeded, bucket, max_shard_size=32)

@@ -65,7 +65,7 @@ class ClaimedOutput(ModelOutput):
             owner, found = self._look(outputs, paths if self._part else outputs.files)
             replaced = found.stale | found.taken
             if not self._part:
-                _clear(owner, replaced)
+                _clear(owner, replaced | _early_indexes(owner, found))
             with suppress(_Overtaken):  # The next look tells whose that file is.
                 files = {path: outputs.files[path] for path in sorted(paths - found.right)}
                 put_all(files, self.place, partial(self._admit, owner, replaced), progress)
@@ -132,6 +132,12 @@ def _clear(owner: Owner, old: set[str]) -> None:
         owner.records.add(record)
     remove_old(owner, old)
     owner.records.drop(lambda record: record.path in old)
+
+
+def _early_indexes(owner: Owner, found: Survey) -> set[str]:
+    """Another seed's index has the right bytes, but must not stand while its shards are made."""
+    is_whole = all(is_any_index(path) or path in found.right for path in owner.outputs)
+    return set() if is_whole else {p for p in found.right if is_any_index(p) and owner.record_of(p)}
 
 
 def _is_cut_off(owner: Owner, path: str) -> bool:
