@@ -88,7 +88,8 @@ def test_the_porting_guide_finds_the_wrong_layer_and_mends_it(run_block, monkeyp
 def test_links_and_make_targets_exist(page):
     text, makefile = page.read_text(encoding="utf-8"), (ROOT / "Makefile").read_text()
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
-        assert (linked := page.parent / (target or page.name)).exists(), target
+        linked = page.parent / (target or page.name)
+        assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in (re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings)

@@ -170,6 +170,8 @@ def test_numpy_files_and_other_names_are_checked(tmp_path):
     signature = of_one(shape=[2, "n"], max=1)
     assert not tw.check(file, signature)
     assert tw.check(file, signature, rename={"old": "x"}, transpose="x").dims == {"n": 3}
+    np.save(file := tmp_path / "input_ids.npy", np.ones((3, 2), np.int64))
+    assert tw.check(file, SIGNATURE).ok
 
 
 @pytest.mark.parametrize("option", ["--values", "--exact", "--atol=0", "--any-dtype", "--html=x"])

@@ -50,8 +50,9 @@ def check_signature(
     """Only the tensors that have a `min` or a `max` are read."""
     wanted = {tensor.name: tensor for tensor in signature.tensors}
     names_only = {name: Operand(tensor.dtype, (), list) for name, tensor in wanted.items()}
-    actual, _ = pairing.paired(ours, Side(names_only))
-    layout = check_layouts(signature, actual.items())
+    actual, due = pairing.paired(ours, Side(names_only))  # A .npy has only one to answer for.
+    part = signature.model_copy(update={"tensors": [wanted[name] for name in due]})
+    layout = check_layouts(part, actual.items())
     differences = [Difference(**each.model_dump()) for each in layout.differences]
     bounded = {
         name: operand
