@@ -101,10 +101,11 @@ format: $(VENV)
 	$(BIN)/ruff format .
 	$(BIOME) format --write
 
+# The schemas come last, since promotion.json is made from a table that tools.generate writes.
 generate: $(VENV)
 	$(BIN)/python -m tools.op_list
-	$(BIN)/tensorwell schema
 	$(BIN)/python -m tools.generate
+	$(BIN)/tensorwell schema
 
 screenshot: $(VENV)
 	$(BIN)/python -m tests.page.screenshot
