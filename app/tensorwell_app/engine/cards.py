@@ -32,7 +32,7 @@ Implementation = Callable[[Draw, Rule, Key, torch.device], Source]
 
 _FLOATS = "float64", "float32", "float16", "bfloat16"
 _INTEGERS = "int64", "int32", "int16", "int8"
-# There is a probe for each variant of the fused kernel. The last three are draws that only torch
+# There is a probe for each variant of the fused kernel. The last two are draws that only torch
 # operations make.
 _PROBES: list[dict[str, Any]] = [
     *({"op": "rand", "dtype": dtype, "low": -3, "high": 0.7} for dtype in _FLOATS),
