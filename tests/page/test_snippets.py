@@ -1,14 +1,16 @@
 """What the page copies is compiled and run with the real clients."""
 
+import json
 import random
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.browser import copied, downloaded, enter, visiting
+from tests.support.browser import copied, downloaded, enter, press, visiting
 from tests.support.files import header_of, one, opened
 from tests.support.oracle import TAGS
+from tests.support.proxy import cutting
 from tests.support.requests import OPS, WAYS, has_meaning, random_specs
 from tests.support.server import environment
 from tools import clients
@@ -37,6 +39,17 @@ SEEDED_SPLIT = {
 }  # fmt: skip
 
 CUDA_SEED = {"rng": "cuda", "gpu": "t4", "seed": 1, **one("rand", shape=[3])}
+
+
+NAMESAKES = {
+    "seed": 0,
+    "metadata": {AWKWARD: AWKWARD},
+    "tensors": [
+        {"name": "x", "op": "randn", "shape": [3], "std": 1e-7},
+        {"name": "h", "op": "values", "values": [True, "-0.0", 2.0], "hidden": True},
+        {"name": "x", "op": "arange", "end": 4, "split": {"sections": 2}},
+    ],
+}
 
 
 def every_op_and_dtype():
@@ -94,7 +107,7 @@ LANGUAGES = list(INSTALL)
 
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_typed_snippets_fetch_the_right_bytes(page, server, language, tmp_path):
-    for request in (SEEDED_SPLIT, CUDA_SEED, *every_op_and_dtype()):
+    for request in (SEEDED_SPLIT, CUDA_SEED, NAMESAKES, *every_op_and_dtype()):
         check_snippet(page, server, language, request, tmp_path)
 
 
@@ -108,3 +121,45 @@ def test_a_long_request_is_read_from_a_file_and_a_key_from_the_environment(
         check_snippet(
             page, keyed, language, one("values", values=[*range(2000)]), tmp_path, from_file=True
         )
+
+
+def failure_of(command, folder, **variables):
+    """What a program says as it fails. It must leave an earlier file as it was, and add none."""
+    (folder / "tensors.safetensors").write_text("earlier")
+    before = set(folder.iterdir())
+    ran = subprocess.run(
+        command, cwd=folder, env=environment(**variables), capture_output=True, text=True
+    )
+    assert ran.returncode != 0
+    assert (folder / "tensors.safetensors").read_text() == "earlier"
+    assert set(folder.iterdir()) == before
+    return ran.stderr
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_snippet_that_fails_says_why_and_spoils_no_file(browser, keyed, language, tmp_path):
+    with visiting(browser, keyed.url) as page:
+        page.get_by_label("API key").fill("open-sesame")
+        page.keyboard.press("Enter")
+        enter(page, one("values", values=[*range(2000)]))
+        press(page, language)
+        command = command_for(language, copied(page, "Copy code"), tmp_path)
+    wrong = one("full", shape=[1], fill_value=-1, dtype="uint8")
+    (tmp_path / "request.json").write_text(json.dumps(one("ones", shape=[1])))
+    assert "needs a key: set TENSORWELL_API_KEY" in failure_of(command, tmp_path)
+    refusal = keyed.http.get("/v1/info", headers={"Authorization": ""}).json()["detail"]
+    assert refusal in failure_of(command, tmp_path, TENSORWELL_API_KEY="wrong")
+    (tmp_path / "request.json").write_text(json.dumps(wrong))
+    refusal = keyed.http.post("/v1/tensors", json=wrong).json()["detail"]
+    assert refusal in failure_of(command, tmp_path, TENSORWELL_API_KEY="open-sesame")
+
+
+def test_curl_keeps_neither_half_a_file_nor_a_redirect(page, server, tmp_path):
+    enter(page, one("zeros", shape=[2**16]))
+    code = copied(page, "Copy code")
+    with cutting([server.port], [2**12]) as proxy:
+        command = command_for("curl", code.replace(server.url, proxy.url), tmp_path)
+        assert failure_of(command, tmp_path).startswith("curl: (18)")
+    # The server redirects a folder's name to the same name with a slash.
+    command = command_for("curl", code.replace("/v1/tensors", "/static"), tmp_path)
+    assert "redirects" in failure_of(command, tmp_path)

@@ -29,6 +29,7 @@ def test_a_key_is_checked_once_at_a_time_and_stays_out_of_the_address_and_the_co
         page.keyboard.press("Enter")
         expect(page.get_by_role("button", name="Use key")).to_be_disabled()
         (check,) = held
+        page.route("**/v1/info", lambda route: route.continue_())
         check.continue_()
         enter(page, request)
         assert opened(downloaded(page, "Download file")) == expected(request)

@@ -12,6 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 REFUSAL = re.compile(
     r"Failed to load resource: the server responded with a status of (40[014]|413|422)"
 )
+# A name for loopback that the browser takes for another host, and so trusts only over HTTPS.
+INSECURE_HOST = "tensorwell.test"
 expect.set_options(timeout=30_000)
 
 
@@ -20,7 +22,8 @@ def chromium():
     if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("no Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        names = f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic", names])
 
 
 @contextmanager
@@ -42,7 +45,7 @@ def visiting(browser, url, fragment="", expected=REFUSAL, **options):
         page.clock.install()  # It runs as usual until a test moves it on.
         page.goto(f"{url}/{fragment}")
         yield page
-    assert not wrong
+    assert not wrong, wrong
 
 
 def settled(page):

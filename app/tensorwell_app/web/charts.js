@@ -1,17 +1,15 @@
 // A sample's heat map, and beside it a count of each value or, if there are many, a histogram.
 
+import { binned, share } from "./bins.js";
 import { count, h, svg } from "./dom.js";
 
-const [SIDE, WRAP, BINS, FEW] = [128, 64, 48, 16];
+const [SIDE, WRAP, FEW] = [128, 64, 16];
 const RAMP = [
   [8, 48, 75],
   [16, 152, 173],
   [255, 236, 153],
 ];
 const NOT_FINITE = { NaN: [214, 51, 108], Infinity: [232, 119, 12], "-Infinity": [59, 28, 110] };
-
-// Halved first, since the distance between two finite doubles may overflow.
-const share = (value, [low, high]) => (high / 2 > low / 2 ? (value / 2 - low / 2) / (high / 2 - low / 2) : 0.5);
 
 function colour(value, range) {
   if (!Number.isFinite(value)) return NOT_FINITE[value];
@@ -26,16 +24,35 @@ function painted(className, colours) {
   return element;
 }
 
-function heatMap(reals, rowLength, range) {
-  const width = rowLength ?? Math.min(reals.length, WRAP);
-  const [columns, rows] = [Math.min(width, SIDE), Math.min(Math.ceil(reals.length / width), SIDE)];
+/** Which of `among` rows or columns the one at `place` of `many` stands for: the first, and one past the last. */
+const covered = (place, many, among) => [place, place + 1].map((edge) => Math.floor((edge * among) / many));
+
+/** A cell that stands for many values shows the first, unless it has a rare one, such as an identity's diagonal. */
+function shownOf(reals, width, [top, bottom], [left, right], rare) {
+  for (let row = top; rare.size && row < bottom; row += 1) {
+    const found = reals.subarray(row * width + left, row * width + right).find((value) => rare.has(value));
+    if (found !== undefined) return found;
+  }
+  return reals[top * width + left];
+}
+
+function heatMap({ reals }, grid, range, tallied = []) {
+  const width = grid.isVector ? Math.min(reals.length, WRAP) : grid.width;
+  const height = grid.isVector ? Math.ceil(reals.length / width) : grid.height;
+  const [columns, rows] = [Math.min(width, SIDE), Math.min(height, SIDE)];
+  const perCell = (width * height) / (columns * rows);
+  const rare = new Set(
+    tallied.filter(({ times }) => 2 * times * perCell <= reals.length).map(({ index }) => reals[index]),
+  );
   const image = new ImageData(columns, rows);
   for (let cell = 0; cell < rows * columns; cell += 1) {
-    const value = reals[Math.floor(cell / columns) * width + (cell % columns)];
+    const [down, across] = [covered(Math.floor(cell / columns), rows, height), covered(cell % columns, columns, width)];
+    const value = shownOf(reals, width, down, across, rare);
     if (value !== undefined) image.data.set([...colour(value, range), 255], 4 * cell);
   }
-  const extent = rows * columns < reals.length ? "the first " : "";
-  const caption = `Heat map of ${extent}${rows} × ${columns}${!rowLength && rows > 1 ? ", wrapped into rows" : ""}`;
+  const matrix = grid.part ?? `all ${count(height)} × ${count(width)}`;
+  const vector = `the sample${height > 1 ? `, wrapped into rows of ${WRAP}` : ""}`;
+  const caption = `Heat map of ${grid.isVector ? vector : matrix}${perCell > 1 ? `, reduced to ${rows} × ${columns}` : ""}`;
   const canvas = h("canvas", { width: columns, height: rows, role: "img", "aria-label": caption });
   canvas.getContext("2d").putImageData(image, 0, 0);
   return h("figure", {}, canvas, h("figcaption", {}, caption));
@@ -68,21 +85,12 @@ function counts(tallied, { reals, label }, range) {
   return h("ul", { class: "counts" }, tallied.map(row));
 }
 
-function binned(finite, range) {
-  // Bins of whole numbers each span equally many, or the bars would look like a comb.
-  const span = finite.every(Number.isSafeInteger) ? range[1] - range[0] + 1 : undefined;
-  const width = Math.ceil(span / BINS);
-  const bins = new Array(span ? Math.ceil(span / width) : BINS).fill(0);
-  const place = (value) => (span ? (value - range[0]) / width : Math.min(share(value, range) * BINS, BINS - 1));
-  for (const value of finite) bins[Math.min(Math.floor(place(value)), bins.length - 1)] += 1;
-  return bins;
-}
-
 function histogram(values, range, ends) {
-  const { reals, numbers, label } = values;
-  const bins = binned(reals.filter(Number.isFinite), range);
+  const { reals, numbers, label, mantissaBits } = values;
+  const bins = binned(reals.filter(Number.isFinite), mantissaBits);
   const tallest = Math.max(...bins);
-  const bars = bins.map((size, x) => svg("rect", { x, y: 1 - size / tallest, width: 0.85, height: size / tallest }));
+  const heights = bins.map((size) => Number((size / tallest).toPrecision(4)));
+  const bars = heights.map((height, x) => svg("rect", { x, y: 1 - height, width: 0.85, height }));
   const [low, high] = ends.map(label);
   const described = { role: "img", "aria-label": `Histogram from ${low} to ${high}` };
   const frame = { viewBox: `0 -0.05 ${bins.length} 1.05`, preserveAspectRatio: "none", ...described };
@@ -90,7 +98,7 @@ function histogram(values, range, ends) {
   return [
     svg("svg", { class: "histogram", ...frame }, bars),
     painted("ramp", RAMP),
-    h("figcaption", { class: "row spread" }, h("span", {}, low), h("span", {}, high)),
+    h("figcaption", { class: "row spread" }, h("span", {}, low), "Histogram", h("span", {}, high)),
     others.length > 0 && counts(others, values, range),
   ];
 }
@@ -107,10 +115,13 @@ function endsOf({ reals, numbers }) {
   return [least, greatest];
 }
 
-/** `rowLength` is left out for a tensor of fewer than two dimensions. */
-export function charts(values, rowLength) {
+/** `grid` is from `sampling`, counted in values, and also says `isVector` and whether the sample `isWhole`. */
+export function charts(values, grid) {
   const tallied = tally(values.numbers);
-  if (tallied?.length === 1) return h("p", { class: "constant" }, `Every ${values.noun} is ${values.label(0)}.`);
+  if (tallied?.length === 1) {
+    const where = grid.isWhole ? "" : " in the sample";
+    return h("p", { class: "constant" }, `Every ${values.noun}${where} is ${values.label(0)}.`);
+  }
   const ends = endsOf(values);
   const range = ends.map((index) => values.reals[index]);
   const spread = tallied
@@ -119,5 +130,5 @@ export function charts(values, rowLength) {
         h("figcaption", {}, `How often each of the ${tallied.length} ${values.noun}s occurs`),
       ]
     : histogram(values, range, ends);
-  return h("div", { class: "charts" }, heatMap(values.reals, rowLength, range), h("figure", {}, spread));
+  return h("div", { class: "charts" }, heatMap(values, grid, range, tallied), h("figure", {}, spread));
 }

@@ -4,7 +4,8 @@ function narrowFloat(bits, { sign_bits, exponent_bits, mantissa_bits, bias, has_
   const mantissa = bits % 2 ** mantissa_bits;
   const exponent = (bits >> mantissa_bits) % 2 ** exponent_bits;
   const sign = bits >> (mantissa_bits + exponent_bits) ? -1 : 1;
-  if (bits === parseInt(nan_bits, 16)) return NaN;
+  // A NaN may have either sign, except where it takes the place of -0.
+  if ([bits, bits % 2 ** (mantissa_bits + exponent_bits)].includes(parseInt(nan_bits, 16))) return NaN;
   if (has_infinity && exponent === 2 ** exponent_bits - 1) return mantissa ? NaN : sign * Infinity;
   const fraction = mantissa / 2 ** mantissa_bits;
   const subnormal = exponent === 0 && sign_bits;
@@ -36,6 +37,7 @@ function written(value, isSingle) {
 
 /**
  * `numbers` has each real value, or each complex one's magnitude, and `reals` has the same as doubles.
+ * For 64-bit integers `reals` are distances from the first, since doubles cannot tell large neighbours apart.
  * `label` writes number i, and `text` writes value i.
  */
 export function decode(buffer, dtype, quantization) {
@@ -47,7 +49,8 @@ export function decode(buffer, dtype, quantization) {
   }
   const part = (i) => written(parts[i], dtype.layout?.mantissa_bits <= 23);
   if (!dtype.is_complex) {
-    return { noun: "value", numbers: parts, reals: Float64Array.from(parts, Number), label: part, text: part };
+    const reals = Float64Array.from(parts, (value) => (typeof value === "bigint" ? Number(value - parts[0]) : value));
+    return { noun: "value", numbers: parts, reals, label: part, text: part };
   }
   const reals = Float64Array.from({ length: parts.length / 2 }, (_, i) => Math.hypot(parts[2 * i], parts[2 * i + 1]));
   const text = (i) => `${part(2 * i)}+${part(2 * i + 1)}i`.replace("+-", "-");

@@ -4,7 +4,6 @@ import { store, stored, view } from "./address.js";
 import { byId } from "./dom.js";
 import { showDtypes } from "./dtypes.js";
 import { Editor } from "./editor.js";
-import { askForKey } from "./key.js";
 import { PlanView } from "./plan.js";
 import { Planner } from "./planner.js";
 import { Schema } from "./schema.js";
@@ -42,7 +41,6 @@ async function build(schema, dtypes, recipes, mostBytes) {
       for (const each of views) each.show(plan);
     },
     faulted: (faults) => editor.report(faults),
-    unauthorized: () => askForKey().then(() => planner.plan()),
   });
   planner.plan(editor.text);
   addEventListener("hashchange", async () => {
@@ -56,7 +54,7 @@ async function build(schema, dtypes, recipes, mostBytes) {
 }
 
 async function start() {
-  const info = await getJson("/v1/info").catch((error) => (error.status === 401 ? askForKey() : Promise.reject(error)));
+  const info = await getJson("/v1/info");
   const [described, listed, recipes] = await Promise.all(
     ["/v1/schema.json", "/v1/dtypes", "/static/recipes.json"].map((path) => getJson(path)),
   );

@@ -9,7 +9,8 @@ const [PAGE, IN_SIGHT] = [100, 7];
 function specOf({ tensors }, name) {
   const isParts = (spec) => spec.split !== undefined && spec.split.take === undefined;
   const whole = name.slice(0, name.lastIndexOf("."));
-  return tensors.find((spec) => spec.name === name && !isParts(spec)) ?? tensors.find((spec) => spec.name === whole);
+  const alone = tensors.find((spec) => spec.name === name && !isParts(spec));
+  return alone ?? tensors.find((spec) => spec.name === whole && isParts(spec));
 }
 
 export class PlanView {
@@ -70,19 +71,28 @@ export class PlanView {
     this.#previewing = new AbortController();
     const { signal } = this.#previewing;
     const spec = specOf(plan.request, tensor.name);
-    const fill = async (id, what, made) => {
-      byId(id).classList.add("stale");
-      const nodes = await made.catch((error) => [h("p", { class: "notice" }, `No ${what}: ${error.message}`)]);
-      if (signal.aborted) return;
+    const retry = () =>
+      h("button", { class: "plain retry", onclick: () => this.#preview(plan, tensor, insisted) }, "Try again");
+    const put = (id, nodes) => {
       byId(id).replaceChildren(...nodes);
       byId(id).classList.remove("stale");
     };
+    const fill = async (id, made) => {
+      byId(id).classList.add("stale");
+      const nodes = await made.catch((error) => [h("p", { class: "notice" }, `No ${id}: ${error.message}`, retry())]);
+      if (!signal.aborted) put(id, nodes);
+    };
+    byId("cancel-preview").onclick = () => {
+      this.#previewing.abort();
+      if (byId("diagram").matches(".stale")) put("diagram", []);
+      put("sample", [h("p", { class: "quiet" }, `The preview of ${tensor.name} was cancelled.`, retry())]);
+      byId("sample").querySelector("button").focus();
+    };
     fill(
-      "diagram",
       "diagram",
       cutOf(plan, spec, tensor, signal).then((cut) => [diagram(spec.name, cut)]),
     );
     const insist = () => this.#preview(plan, tensor, true);
-    fill("sample", "sample", sample({ ...this, plan, spec, tensor, insist, insisted }, signal));
+    fill("sample", sample({ ...this, plan, spec, tensor, insist, insisted }, signal));
   }
 }

@@ -1,16 +1,19 @@
 // Keeps the plan in step with the request, and says so whenever it is not.
 
-import { byId } from "./dom.js";
+import { byId, h } from "./dom.js";
 import { EMPTY } from "./editor.js";
 import { call, planOf } from "./server.js";
 
 const PAUSE_MS = 150;
 const HEARTBEAT_MS = 4000;
+/** The statuses that blame the request. After any other, the same request may well succeed. */
+const REFUSALS = [400, 413, 422];
 const STATES = {
   current: "The plan is up to date.",
   empty: "Add a tensor, or paste a request as JSON.",
   waiting: "Waiting for the server…",
   refused: "",
+  failed: "The plan failed, and the page will keep trying:",
   silent: "The server is not answering. The page will keep trying.",
 };
 
@@ -20,9 +23,10 @@ export class Planner {
   #timer;
   #state;
   #unanswered;
+  #isAsking = false;
 
-  constructor({ planned, faulted, unauthorized }) {
-    Object.assign(this, { planned, faulted, unauthorized });
+  constructor({ planned, faulted }) {
+    Object.assign(this, { planned, faulted });
     setInterval(() => document.hidden || this.#beat(), HEARTBEAT_MS);
   }
 
@@ -41,17 +45,19 @@ export class Planner {
   async #ask() {
     this.#planning = new AbortController();
     const { signal } = this.#planning;
+    this.#isAsking = true;
     const outcome = await planOf(this.#text, signal).catch((error) => error);
     if (signal.aborted) return;
+    this.#isAsking = false;
     if (!(outcome instanceof Error)) {
       this.#become("current", []);
       this.planned(outcome);
-    } else if (outcome.status === 401) {
-      this.unauthorized();
-    } else if (outcome.status <= 500) {
+    } else if (REFUSALS.includes(outcome.status)) {
       this.#become("refused", outcome.faults);
+    } else if (outcome.status) {
+      this.#become("failed", [], outcome.message);
     } else {
-      this.#become("silent", outcome.faults ?? []);
+      this.#become("silent", []);
     }
   }
 
@@ -63,15 +69,18 @@ export class Planner {
     const answer = await call("/healthz", { signal: probe.signal }).catch(() => undefined);
     if (answer) this.#unanswered = undefined;
     if (answer && this.#state === "silent") this.plan();
+    if (answer && this.#state === "failed" && !this.#isAsking) this.#ask();
     if (!answer && this.#state !== "empty") this.#become("silent", []);
   }
 
   /** Faults stay as they are unless new ones are given. */
-  #become(state, faults) {
+  #become(state, faults, reason = "") {
     this.#state = state;
     if (faults) this.faulted(faults);
     byId("build").dataset.state = state;
-    byId("status").textContent = STATES[state];
+    const retry = h("button", { class: "plain retry", onclick: () => this.plan() }, "Try again");
+    byId("status").replaceChildren(`${STATES[state]} ${reason}`.trim());
+    if (["waiting", "failed", "silent"].includes(state)) byId("status").append(retry);
     // Nothing of an old plan can be taken by mistake.
     byId("results").inert = state !== "current";
   }

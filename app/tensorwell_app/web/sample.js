@@ -1,11 +1,11 @@
-// A bounded sample from the start of one tensor: its charts and its first values.
+// A bounded sample of one tensor: its charts and its first values.
 
 import { charts } from "./charts.js";
 import { decode } from "./decode.js";
 import { byteSize, count, h } from "./dom.js";
+import { sampling } from "./sampling.js";
 import { bytesOf } from "./server.js";
 
-const MOST_ELEMENTS = 2 ** 18;
 const MOST_MADE_WHOLE = 256 * 2 ** 20;
 const FIRST = 12;
 
@@ -29,6 +29,24 @@ function madeWhole(request, shown, schema, dtypes) {
     .reduce((sum, spec) => sum + Number(spec.n) * dtypes.get(spec.dtype).byte_length, 0);
 }
 
+/** The precision of a spec's values. A copy of a narrower float keeps that float's. */
+function mantissaBitsOf(request, shown, dtypes) {
+  const known = new Map();
+  for (const spec of request.tensors) {
+    const { layout, is_complex } = dtypes.get(spec.dtype);
+    const originals = [spec.of ?? []].flat().map((name) => known.get(name));
+    const inherited = originals.length ? Math.max(...originals) : Infinity;
+    known.set(spec.name, layout && !is_complex ? Math.min(layout.mantissa_bits, inherited) : Infinity);
+    if (spec === shown) break;
+  }
+  return known.get(shown.name);
+}
+
+async function fetchRuns(plan, tensor, runs, { byte_length }, signal) {
+  const run = ([first, length]) => bytesOf(plan, tensor.offset + first * byte_length, length * byte_length, signal);
+  return new Blob(await Promise.all(runs.map(run))).arrayBuffer();
+}
+
 /** A sample that is costly to make waits until `insist` has been called, and `insisted` is set. */
 export async function sample({ plan, spec, tensor, schema, dtypes, insist, insisted }, signal) {
   if (!tensor.length) return [h("p", { class: "quiet" }, "This tensor has no elements.")];
@@ -41,18 +59,24 @@ export async function sample({ plan, spec, tensor, schema, dtypes, insist, insis
   const dtype = dtypes.get(tensor.dtype);
   const each = dtype.carrier.packed ? 2 : 1;
   const total = (each * tensor.length) / dtype.byte_length;
-  const taken = Math.min(total, MOST_ELEMENTS);
-  const buffer = await bytesOf(plan, tensor.offset, (taken / each) * dtype.byte_length, signal);
-  const values = decode(buffer, dtype, spec.quantization);
+  // Random values look alike throughout, and torch's generator may have to draw all that come before them.
+  const isDrawn = [...withOriginals(plan.request, spec)].some((original) => schema.isRandom(original));
+  const { runs, ...grid } = sampling(tensor.shape, each, !isDrawn);
+  const buffer = await fetchRuns(plan, tensor, runs, dtype, signal);
+  const values = {
+    ...decode(buffer, dtype, spec.quantization),
+    mantissaBits: mantissaBitsOf(plan.request, spec, dtypes),
+  };
+  const taken = values.reals.length;
   const first = Array.from({ length: Math.min(taken, FIRST) }, (_, i) => h("span", {}, values.text(i)));
   if (total > FIRST) first.push("…");
-  const extent = taken === total ? `all ${count(total)}` : `the first ${count(taken)} of ${count(total)}`;
+  const some = runs.length > 1 ? `an evenly spread ${count(taken)}` : `the first ${count(taken)}`;
+  const extent = taken === total ? `all ${count(total)}` : `${some} of ${count(total)}`;
   const unit = dtype.carrier.packed ? "values, two to an element" : "elements";
   const shown = dtype.is_complex ? " The charts are of magnitudes." : "";
-  const rowLength = tensor.shape.length > 1 ? each * Number(tensor.shape.at(-1)) : undefined;
   return [
     h("p", { class: "quiet" }, h("strong", {}, "Sample"), ` of ${tensor.name}: ${extent} ${unit}.${shown}`),
-    charts(values, rowLength),
+    charts(values, { ...grid, width: each * grid.width, isVector: tensor.shape.length < 2, isWhole: taken === total }),
     h("p", { id: "first-values", class: "mono" }, first.flatMap((value) => [", ", value]).slice(1)),
   ];
 }

@@ -1,6 +1,7 @@
 // Calls to the server that this page came from.
 
 import { parse } from "./json.js";
+import { askForKey, key } from "./key.js";
 
 export class Problem extends Error {
   constructor({ status, detail, errors }) {
@@ -13,18 +14,26 @@ export class Problem extends Error {
 /** Relative to the page, so that it works under a proxy's prefix. */
 export const address = (path) => new URL(`.${path}`, location.href).href;
 
-export const key = {
-  get: () => sessionStorage.getItem("key"),
-  set: (value) => sessionStorage.setItem("key", value),
-};
-
-export async function call(path, { headers = {}, ...options } = {}) {
-  if (key.get()) headers.Authorization = `Bearer ${key.get()}`;
+async function send(path, secret, { headers, ...options } = {}) {
+  const allHeaders = { ...headers, ...(secret && { Authorization: `Bearer ${secret}` }) };
   // With a sample in its cache, a browser answers for the whole file before the server has agreed to send it.
-  const response = await fetch(address(path), { headers, cache: "no-store", ...options });
+  const response = await fetch(address(path), { headers: allHeaders, cache: "no-store", ...options });
   if (response.ok) return response;
-  const bare = { status: response.status, detail: `the server answered ${response.status}` };
-  throw new Problem(await response.json().catch(() => bare));
+  const { status } = response;
+  const problem = await response.json().catch(() => undefined);
+  throw new Problem({ detail: `the server answered ${status}`, ...problem, status });
+}
+
+/** A call that is refused for its key asks for another, and is then sent again. */
+export async function call(path, options) {
+  const secret = key.get();
+  try {
+    return await send(path, secret, options);
+  } catch (error) {
+    if (error.status !== 401) throw error;
+    if (key.get() === secret) await askForKey((typed) => send("/v1/info", typed), options?.signal);
+    return call(path, options);
+  }
 }
 
 export const getJson = async (path, signal) => (await call(path, { signal })).json();

@@ -1,43 +1,48 @@
 // Taking the file away: a download, its link, or code that fetches it.
 
-import { byId, byteSize, choices, h } from "./dom.js";
+import { byId, choices } from "./dom.js";
+import { download, save } from "./download.js";
 import { pretty } from "./json.js";
-import { address, call, fileFrom, key } from "./server.js";
+import { key } from "./key.js";
+import { address } from "./server.js";
 import { LANGUAGES, snippet, trimmed } from "./snippets/index.js";
 
-const [SMALL, MOST_IN_MEMORY] = [2 ** 26, 2 ** 30];
-
-function note(text, className = "quiet") {
-  Object.assign(byId("take-note"), { textContent: text, className });
+function note(text) {
+  byId("take-note").textContent = text;
+  byId("uncopied").hidden = true;
 }
 
-/** Runs a button's action once at a time, and shows what it says or why it failed. */
+/** Runs a button's action once at a time. */
 async function act(button, action) {
   if (button.ariaBusy) return;
   button.ariaBusy = "true";
   try {
-    note(await action());
-  } catch (error) {
-    note(`${button.textContent} failed: ${error.message}`, "notice");
+    await action();
+  } finally {
+    button.ariaBusy = null;
   }
-  button.ariaBusy = null;
-  byId("take-note").scrollIntoView({ block: "nearest" });
 }
 
-function save(name, source) {
-  const href = typeof source === "string" ? source : URL.createObjectURL(source);
-  h("a", { href, download: name }).click();
-  if (href !== source) setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  return `The browser is saving ${name}.`;
+/** Over plain HTTP a page has no clipboard, but may copy what is selected. Failing that, the text stays selected. */
+function copySelected(text, done) {
+  const [field, focused] = [byId("uncopied"), document.activeElement];
+  note("The browser would not copy it. It is selected here, for you to copy.");
+  Object.assign(field, { value: text, hidden: false });
+  field.focus();
+  field.select();
+  if (!document.execCommand("copy")) return;
+  note(done);
+  focused.focus();
 }
 
 async function copy(text, done) {
-  if (!navigator.clipboard) {
-    prompt("Browsers copy only over HTTPS, so copy it from here:", text);
-    return "";
+  try {
+    await navigator.clipboard.writeText(text);
+    note(done);
+  } catch {
+    copySelected(text, done);
   }
-  await navigator.clipboard.writeText(text);
-  return done;
+  byId("take-note").scrollIntoView({ block: "nearest" });
 }
 
 export class Take {
@@ -49,8 +54,9 @@ export class Take {
       this.#language = language;
       if (this.plan) this.show(this.plan);
     });
+    key.addEventListener("change", () => this.plan && this.show(this.plan));
     const actions = {
-      download: () => this.#download(),
+      download: () => download(this.plan),
       "copy-link": () => copy(address(this.plan.url), `Link copied.${key.get() ? " It needs the key too." : ""}`),
       "copy-code": () => copy(byId("snippet").textContent, "Code copied."),
       "save-request": () => save("request.json", new Blob([`${pretty(this.request)}\n`])),
@@ -72,19 +78,5 @@ export class Take {
       !plan.url && "The request is too long for a link.",
     ];
     note(notes.filter(Boolean).join(" "));
-  }
-
-  async #download() {
-    const { plan } = this;
-    // A browser streams a link to the disk, but cannot send a key with it, and hides why it was refused.
-    const isStreamed = plan.url && !key.get() && plan.size > SMALL;
-    if (!isStreamed && plan.size > MOST_IN_MEMORY) {
-      throw new Error(`${byteSize(plan.size)} would have to fit in this tab. Use the code below.`);
-    }
-    note("Downloading…");
-    const response = await (plan.url ? call(plan.url) : fileFrom(plan, 0));
-    if (!isStreamed) return save("tensors.safetensors", await response.blob());
-    await response.body.cancel();
-    return save("tensors.safetensors", address(plan.url));
   }
 }

@@ -1,5 +1,5 @@
 import { CONSTRUCTORS } from "./haskell-ops.js";
-import { capital, family, number, quoted, splitOf, Unwritable } from "./literals.js";
+import { capital, family, NEEDS_KEY, number, quoted, splitOf, Unwritable } from "./literals.js";
 
 const SPECIAL = { nan: "0 / 0", inf: "1 / 0" };
 const text = (value) => quoted(value, (char) => `\\${char.codePointAt(0)}\\&`);
@@ -78,17 +78,19 @@ export function haskell(context, request) {
   const { url, keyed } = context;
   const described = request ? built(request, context) : 'request <- T.RawJson <$> Bytes.readFile "request.json"';
   const imports = [
+    "Control.Exception (displayException, handle)",
     !request && "qualified Data.ByteString as Bytes",
     described.includes(":+") && "Data.Complex (Complex ((:+)))",
     request && "Data.Function ((&))",
     keyed && "Data.String (fromString)",
     request?.metadata && "GHC.Exts (fromList)",
     keyed && "System.Environment (lookupEnv)",
+    "System.Exit (die)",
     "qualified Tensorwell as T",
   ];
   const client = keyed
-    ? `key <- lookupEnv "TENSORWELL_API_KEY"
-  client <- T.newClient T.defaultConfig {T.configUrl = ${text(url)}, T.configApiKey = fromString <$> key}`
+    ? `key <- lookupEnv "TENSORWELL_API_KEY" >>= maybe (die ${text(NEEDS_KEY)}) pure
+  client <- T.newClient T.defaultConfig {T.configUrl = ${text(url)}, T.configApiKey = Just (fromString key)}`
     : `client <- T.connect ${text(url)}`;
   return `-- From a clone of Tensorwell, add clients/haskell to the packages in cabal.project.
 -- Then add tensorwell${request ? "" : " and bytestring"} to build-depends.
@@ -99,7 +101,7 @@ ${imports
   .map((module) => `import ${module}\n`)
   .join("")}
 main :: IO ()
-main = do
+main = handle (\\e -> die (displayException (e :: T.TensorwellError))) $ do
   ${described}
   ${client}
   T.save client request "tensors.safetensors"

@@ -1,6 +1,6 @@
 // A resolved request as a program. Each language has a typed form and one that reads request.json.
 
-import { pretty } from "../json.js";
+import { curl } from "./curl.js";
 import { haskell } from "./haskell.js";
 import { java } from "./java.js";
 import { isInteger, Unwritable } from "./literals.js";
@@ -8,13 +8,6 @@ import { python } from "./python.js";
 import { rust } from "./rust.js";
 
 const MOST_CHARACTERS = 4000;
-const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-
-function curl({ url, keyed }, request) {
-  const key = keyed ? '  -H "Authorization: Bearer $TENSORWELL_API_KEY" \\\n' : "";
-  const body = request ? shellQuoted(pretty(request)) : "@request.json";
-  return `curl -fsS ${shellQuoted(`${url}/v1/tensors`)} -o tensors.safetensors \\\n${key}  -d ${body}\n`;
-}
 
 export const LANGUAGES = { curl, Python: python, Rust: rust, Java: java, Haskell: haskell };
 

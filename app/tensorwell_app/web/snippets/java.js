@@ -1,4 +1,4 @@
-import { fits, isInteger, number, quoted, splitOf } from "./literals.js";
+import { fits, isInteger, NEEDS_KEY, number, quoted, splitOf } from "./literals.js";
 
 const SPECIAL = { nan: "Double.NaN", inf: "Double.POSITIVE_INFINITY" };
 // Java reads \u escapes before it reads the string, so control characters are written in octal.
@@ -87,9 +87,10 @@ function built({ tensors, seed, rng, gpu, device, metadata = {} }, schema) {
 }
 
 export function java({ url, keyed, schema }, request) {
-  const client = keyed
-    ? `builder(${text(url)}).apiKey(System.getenv("TENSORWELL_API_KEY")).build()`
-    : `create(${text(url)})`;
+  const client = keyed ? `builder(${text(url)}).apiKey(key).build()` : `create(${text(url)})`;
+  const key = `String key = System.getenv("TENSORWELL_API_KEY");
+    if (key == null) throw new IllegalStateException(${text(NEEDS_KEY)});
+    `;
   return `// Install the client from a clone of Tensorwell, then depend on dev.tensorwell:tensorwell:
 //   mvn -f clients/java install -DskipTests
 import dev.tensorwell.*;
@@ -98,7 +99,7 @@ import java.nio.file.*;
 public class Main {
   public static void main(String[] args) throws Exception {
     Request request = ${request ? built(request, schema) : 'Request.fromJson(Files.readString(Path.of("request.json")))'};
-    TensorwellClient.${client}.save(request, Path.of("tensors.safetensors"));
+    ${keyed ? key : ""}TensorwellClient.${client}.save(request, Path.of("tensors.safetensors"));
   }
 }
 `;

@@ -3,6 +3,8 @@
 /** The request holds something that a language's typed form would not write exactly. */
 export class Unwritable extends Error {}
 
+export const NEEDS_KEY = "this server needs a key: set TENSORWELL_API_KEY";
+
 export const isInteger = (value) => /^-?\d+$/.test(value);
 export const fits = (value, bits) => BigInt.asIntN(bits, BigInt(value)) === BigInt(value);
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);

@@ -1,4 +1,4 @@
-import { number, quoted } from "./literals.js";
+import { NEEDS_KEY, number, quoted } from "./literals.js";
 
 const SPECIAL = { nan: 'float("nan")', inf: 'float("inf")' };
 const text = (value) => quoted(value, (char) => `\\U${char.codePointAt(0).toString(16).padStart(8, "0")}`);
@@ -51,14 +51,40 @@ function built({ tensors, seed, rng, gpu, device, metadata }, schema) {
   return `tw.Request(\n    {\n${tensors.map((spec) => builder(spec, schema)).join("")}    },\n${lines.join("")})`;
 }
 
-export function python({ url, keyed, schema }, request) {
-  const imports = `${keyed ? "import os\n" : ""}${request ? "" : "from pathlib import Path\n"}`;
+function data(value) {
+  if (Array.isArray(value)) return `[${value.map(data).join(", ")}]`;
+  if (typeof value === "object") return dict(value, data);
+  if (typeof value === "boolean") return value ? "True" : "False";
+  return typeof value === "string" ? text(value) : String(value);
+}
+
+function asData({ tensors, ...settings }) {
+  const lines = [
+    ...Object.entries(settings).map(([key, value]) => `${text(key)}: ${data(value)},`),
+    '"tensors": [',
+    ...tensors.map((spec) => `    ${data(spec)},`),
+    "],",
+  ];
+  return `{\n${lines.map((line) => `    ${line}\n`).join("")}}`;
+}
+
+function described(typed, { request, schema }) {
+  if (!typed) return 'Path("request.json").read_bytes()';
+  // A split spec may share its name with another, and the dict that tw.Request takes would keep only one of them.
+  const names = new Set(typed.tensors.map(({ name }) => name));
+  return names.size < typed.tensors.length ? asData(request) : built(typed, schema);
+}
+
+export function python(context, request) {
+  const { url, keyed } = context;
+  const imports = `${keyed ? "import os\nimport sys\n" : ""}${request ? "" : "from pathlib import Path\n"}`;
+  const key = keyed ? `key = os.environ.get("TENSORWELL_API_KEY") or sys.exit(${text(NEEDS_KEY)})\n` : "";
   return `# Install tensorwell-client, which needs no torch, from a clone of Tensorwell:
 #   pip install ./clients/python
 ${imports}import tensorwell as tw
 
-request = ${request ? built(request, schema) : 'Path("request.json").read_bytes()'}
-with tw.Client(${text(url)}${keyed ? ', api_key=os.environ["TENSORWELL_API_KEY"]' : ""}) as client:
+request = ${described(request, context)}
+${key}with tw.Client(${text(url)}${keyed ? ", api_key=key" : ""}) as client:
     client.save(request, "tensors.safetensors")
 `;
 }

@@ -1,4 +1,4 @@
-import { alike, capital, family, fits, number, quoted, splitOf, Unwritable } from "./literals.js";
+import { alike, capital, family, fits, NEEDS_KEY, number, quoted, splitOf, Unwritable } from "./literals.js";
 
 const SPECIAL = { nan: "f64::NAN", inf: "f64::INFINITY" };
 const text = (value) => quoted(value, (char) => `\\u{${char.codePointAt(0).toString(16)}}`);
@@ -84,16 +84,24 @@ function built({ tensors, seed, rng, gpu, device, metadata = {} }, schema) {
 }
 
 export function rust({ url, keyed, schema }, request) {
-  const client = keyed
-    ? `Client::builder(${text(url)}).api_key(std::env::var("TENSORWELL_API_KEY")?).build()?`
-    : `Client::new(${text(url)})?`;
+  const client = keyed ? `Client::builder(${text(url)}).api_key(key).build()?` : `Client::new(${text(url)})?`;
+  const key = keyed
+    ? `let key = std::env::var("TENSORWELL_API_KEY")\n        .map_err(|_| ${text(NEEDS_KEY)})?;\n    `
+    : "";
   return `// Add the crate from a clone of Tensorwell:
 //   cargo add tensorwell --path path/to/clients/rust
 use tensorwell::*;
 
-fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
+fn main() {
+    if let Err(error) = save() {
+        eprintln!("{error}");
+        std::process::exit(1);
+    }
+}
+
+fn save() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let request = ${request ? built(request, schema) : 'JsonRequest::read("request.json")?'};
-    ${client}.save(&request, "tensors.safetensors")?;
+    ${key}${client}.save(&request, "tensors.safetensors")?;
     Ok(())
 }
 `;
