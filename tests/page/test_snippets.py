@@ -4,6 +4,8 @@ import json
 import random
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -154,12 +156,22 @@ def test_a_snippet_that_fails_says_why_and_spoils_no_file(browser, keyed, langua
     assert refusal in failure_of(command, tmp_path, TENSORWELL_API_KEY="open-sesame")
 
 
+class ToLogin(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(302)
+        self.send_header("Location", "/login")
+        self.end_headers()
+
+
 def test_curl_keeps_neither_half_a_file_nor_a_redirect(page, server, tmp_path):
     enter(page, one("zeros", shape=[2**16]))
     code = copied(page, "Copy code")
     with cutting([server.port], [2**12]) as proxy:
         command = command_for("curl", code.replace(server.url, proxy.url), tmp_path)
         assert failure_of(command, tmp_path).startswith("curl: (18)")
-    # The server redirects a folder's name to the same name with a slash.
-    command = command_for("curl", code.replace("/v1/tensors", "/static"), tmp_path)
-    assert "redirects" in failure_of(command, tmp_path)
+    with HTTPServer(("127.0.0.1", 0), ToLogin) as gateway:
+        threading.Thread(target=gateway.handle_request, daemon=True).start()
+        url = f"http://127.0.0.1:{gateway.server_port}"
+        command = command_for("curl", code.replace(server.url, url), tmp_path)
+        assert "redirects" in failure_of(command, tmp_path)
