@@ -22,7 +22,9 @@ class _Metadata(BaseModel):
 
 
 def is_kserve(data: object) -> bool:
-    return isinstance(data, dict) and bool(data.keys() & {"inputs", "outputs"})
+    """A file that has `tensors` is a signature, and a stray `inputs` must not replace those."""
+    keys = data.keys() if isinstance(data, dict) else set[str]()
+    return "tensors" not in keys and bool(keys & {"inputs", "outputs"})
 
 
 def kserve_signature(data: object, outputs: bool, name: str) -> dict[str, Any]:
