@@ -68,6 +68,9 @@ def _flat(schema: Json) -> Json:
     for key in ("items", "additionalProperties"):
         if isinstance(schema.get(key), dict):
             schema[key] = _flat(schema[key])
+    # Rust's generator makes no room for null in a map of one type, and so could not read it.
+    if isinstance(values := schema.get("additionalProperties"), dict) and values.get("nullable"):
+        schema["additionalProperties"] = True
     if "properties" in schema:
         schema["properties"] = {name: _flat(field) for name, field in schema["properties"].items()}
         for name, field in schema["properties"].items():
