@@ -107,6 +107,19 @@ $kinds
   public boolean isPacked() {
     return format.bits() < 8;
   }
+
+  /**
+   * {@return the dtype of an operation on two tensors, as {@code torch.promote_types} gives it}
+   * It is empty where torch refuses the pair.
+   */
+  public Optional<DType> promote(DType other) {
+    return Promotion.promote(this, other);
+  }
+
+  /** {@return whether a result of this dtype may be stored in another, as in torch.can_cast} */
+  public boolean canCast(DType to) {
+    return Promotion.canCast(this, to);
+  }
 }
 """)
 

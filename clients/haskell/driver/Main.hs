@@ -8,19 +8,23 @@ import Control.Exception (displayException, handle)
 import Control.Monad (unless)
 import Data.Aeson
 import qualified Data.Aeson.Key as Key
-import Data.Aeson.Types (Parser, parseEither)
+import qualified Data.Aeson.KeyMap as KeyMap
+import Data.Aeson.Types (Parser, explicitParseFieldMaybe, parseEither)
 import qualified Data.ByteString.Char8 as Chars
 import qualified Data.ByteString.Lazy.Char8 as Lazy
 import qualified Data.Text as Text
 import Data.Text.Encoding (encodeUtf8)
+import Literals (integer)
 import OpenSSLManager (newOpenSSLManager)
 import Reencode (reencoded)
 import Resolved (resolvedRequest)
 import Rewrite (rebuilt)
+import Signatures (described, promotion)
 import System.Environment (getArgs, lookupEnv)
 import System.Exit (die)
 import System.IO
 import qualified Tensorwell as T
+import qualified Tensorwell.Signature as S
 import Tensorwell.Write (writeTensors)
 
 main :: IO ()
@@ -53,16 +57,31 @@ conformance :: T.Client -> IO ()
 conformance client = do
   ended <- isEOF
   unless ended $ do
-    wanted <- parsed question =<< Chars.hGetLine stdin
-    answer <- handle (pure . refusal) (contents =<< either (T.fetch client) (T.fetch client) wanted)
+    work <- parsed (question client) =<< Chars.hGetLine stdin
+    answer <- handle (pure . refusal) work
     Lazy.putStrLn (encode answer) >> hFlush stdout
     conformance client
 
-question :: Value -> Parser (Either T.RawJson T.Request)
-question = withObject "case" $ \o ->
-  o .:? "body" >>= \case
-    Just text -> pure (Left (T.RawJson (encodeUtf8 text)))
-    Nothing -> Right <$> (resolvedRequest =<< o .: "request")
+-- | From a line to the action that answers it.
+question :: T.Client -> Value -> Parser (IO Value)
+question client = withObject "case" $ \o -> case KeyMap.keys o of
+  keys
+    | "promotion" `elem` keys -> pure (pure promotion)
+    | "file" `elem` keys -> do
+      path <- o .: "file"
+      withSignature (fmap described . S.checkFile client path) <$> o .: "signature"
+    | "dims" `elem` keys -> do
+      dims <- o .: "dims"
+      seed <- explicitParseFieldMaybe integer o "seed"
+      withSignature (\wanted -> fetched client =<< S.sample client wanted dims seed) <$> o .: "signature"
+    | "body" `elem` keys -> fetched client . T.RawJson . encodeUtf8 <$> o .: "body"
+    | otherwise -> fetched client <$> (resolvedRequest =<< o .: "request")
+
+withSignature :: (S.Signature -> IO Value) -> Text.Text -> IO Value
+withSignature use = either (\why -> pure (object ["invalid" .= displayException why])) use . S.decodeSignature . encodeUtf8
+
+fetched :: T.IsRequest r => T.Client -> r -> IO Value
+fetched client wanted = contents =<< T.fetch client wanted
 
 contents :: T.Tensors -> IO Value
 contents tensors = do

@@ -1,6 +1,6 @@
 -- | A client for Tensorwell, a server that makes tensors with PyTorch and streams them as one
 -- safetensors file. The names are short, so import this module qualified. "Tensorwell.Write" writes
--- such files.
+-- such files, and "Tensorwell.Signature" says which tensors a model accepts.
 --
 -- > {-# LANGUAGE OverloadedStrings #-}
 -- >
@@ -109,6 +109,8 @@ module Tensorwell
     isIntegral,
     isComplex,
     isQuantized,
+    promote,
+    canCast,
 
     -- * Errors
     TensorwellError (..),
@@ -131,6 +133,7 @@ import Tensorwell.Header
 import Tensorwell.Number
 import Tensorwell.Op
 import Tensorwell.Plan
+import Tensorwell.Promotion
 import Tensorwell.Request
 import Tensorwell.Tensor
 import Tensorwell.Transfer

@@ -5,6 +5,7 @@ import qualified FileSpec
 import qualified OpenSSLSpec
 import qualified RequestSpec
 import qualified ServerSpec
+import qualified SignatureSpec
 import Test.Hspec (describe)
 import Test.Hspec.Runner (Config (configQuickCheckSeed), defaultConfig, hspecWith)
 import qualified WriteSpec
@@ -15,5 +16,6 @@ main = hspecWith defaultConfig {configQuickCheckSeed = Just 42} $ do
   describe "files" FileSpec.spec
   describe "writing" WriteSpec.spec
   describe "a real server" ServerSpec.spec
+  describe "signatures and dtype rules" SignatureSpec.spec
   describe "a faulty network" FaultSpec.spec
   describe "https through OpenSSL" OpenSSLSpec.spec

@@ -6,6 +6,7 @@ import com.google.gson.JsonParser;
 import dev.tensorwell.ProblemException;
 import dev.tensorwell.Request;
 import dev.tensorwell.Shape;
+import dev.tensorwell.Signature;
 import dev.tensorwell.TensorFile;
 import dev.tensorwell.TensorView;
 import dev.tensorwell.TensorWriter;
@@ -66,15 +67,17 @@ final class Driver {
   private static JsonObject answer(TensorwellClient client, JsonObject line) {
     JsonObject answer = new JsonObject();
     try {
+      if (line.has("promotion")) {
+        return Signatures.promotion();
+      }
+      if (line.has("signature")) {
+        return withSignature(client, line);
+      }
       Request request =
           line.has("body")
               ? Request.fromJson(line.get("body").getAsString())
               : TypedRequests.build(line.getAsJsonObject("request"));
-      JsonObject tensors = new JsonObject();
-      for (TensorView tensor : client.fetch(request).tensors()) {
-        tensors.add(tensor.name(), describe(tensor));
-      }
-      answer.add("tensors", tensors);
+      return describe(client.fetch(request));
     } catch (ProblemException problem) {
       answer.addProperty("status", problem.status());
       answer.addProperty("code", problem.code());
@@ -82,6 +85,29 @@ final class Driver {
       // Reported in place, so that one failing case does not hide the rest.
       answer.addProperty("error", error.toString());
     }
+    return answer;
+  }
+
+  private static JsonObject withSignature(TensorwellClient client, JsonObject line)
+      throws IOException {
+    Signature signature;
+    try {
+      signature = Signature.fromJson(line.get("signature").getAsString());
+    } catch (IllegalArgumentException error) {
+      JsonObject answer = new JsonObject();
+      answer.addProperty("invalid", error.getMessage());
+      return answer;
+    }
+    return line.has("file")
+        ? Signatures.describe(client.check(Path.of(line.get("file").getAsString()), signature))
+        : describe(client.fetch(Signatures.sample(client, signature, line)));
+  }
+
+  private static JsonObject describe(TensorFile file) {
+    JsonObject tensors = new JsonObject();
+    file.tensors().forEach(tensor -> tensors.add(tensor.name(), describe(tensor)));
+    JsonObject answer = new JsonObject();
+    answer.add("tensors", tensors);
     return answer;
   }
 

@@ -18,6 +18,10 @@ pub enum Error {
     #[error("{0}")]
     InvalidArgument(String),
 
+    /// The text is not a signature, or has something that this release does not know.
+    #[error("this is not a valid signature: {0}")]
+    InvalidSignature(String),
+
     /// The server refused the request.
     #[error("{0}")]
     Refused(Box<Problem>),

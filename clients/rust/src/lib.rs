@@ -32,6 +32,9 @@
 //! - [`Tensors`] is a file in memory, and [`TensorFile`] one on disk. Each [`Tensor`] has accessors
 //!   that check its dtype and rank.
 //! - A [`TensorWriter`] writes your own tensors, such as a port's outputs for `tensorwell check`.
+//! - A [`Signature`] says which tensors are acceptable. [`Client::sample`] asks for some that fit,
+//!   and [`Client::check`] tells whether yours do.
+//! - [`DType::promote`] and [`DType::can_cast`] are torch's dtype rules, and need no server.
 //!
 //! # Features
 //!
@@ -46,6 +49,7 @@ mod error;
 mod file;
 mod http;
 mod request;
+mod signature;
 
 pub use dtype::{DType, Element, FloatFormat, Kind};
 pub use error::{Error, Result};
@@ -56,6 +60,9 @@ pub use http::{
 };
 pub use request::{
     Device, JsonRequest, Quantization, Real, Request, Rng, Scalar, Spec, SplitArg, ToJson, op,
+};
+pub use signature::{
+    Difference, DifferenceKind, Length, LengthRange, Signature, SignatureReport, TensorSignature,
 };
 
 #[cfg(feature = "candle")]

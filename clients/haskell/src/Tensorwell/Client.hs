@@ -18,11 +18,11 @@ import Tensorwell.File (decodeTensors, withReplacement)
 import Tensorwell.Plan (Plan)
 import Tensorwell.Tensor (Tensors)
 import Tensorwell.Transfer
-import Tensorwell.Wire (postForJson, retrying)
+import Tensorwell.Wire (postForJson)
 
 -- | Check a request and learn its file's size and layout, without making anything.
 plan :: IsRequest r => Client -> r -> IO Plan
-plan client wanted = retrying client (pure Nothing) (postForJson client "/v1/plan" (requestBytes wanted))
+plan client = postForJson client "/v1/plan" . requestBytes
 
 -- | Download into memory. A file past 'configMaxBytes' is refused before its body is read.
 fetch :: IsRequest r => Client -> r -> IO Tensors

@@ -24,7 +24,8 @@ data TensorwellError
     UnexpectedResponse Text
   | -- | The file is too large to fetch into memory. The fields are its size and the limit.
     OverMemoryCap Int Int
-  | -- | Not a whole, valid safetensors file, or tensors that would not make one.
+  | -- | Not a whole, valid safetensors file, or tensors that would not make one. Also a signature
+    -- file that cannot be read.
     MalformedFile Text
   | -- | No tensor has this name.
     NoSuchTensor Text

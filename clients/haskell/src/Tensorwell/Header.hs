@@ -7,6 +7,7 @@ module Tensorwell.Header
     headerLength,
     maxHeaderLength,
     parseHeader,
+    jsonObject,
     dtypesKey,
     storedShape,
     isQuantizationOf,

@@ -87,9 +87,9 @@ post client@(Client config base managerFor) route query body use =
           Http.requestBody = Http.RequestBodyBS body
         }
 
--- | One try at a route that answers in JSON.
+-- | Ask a route that answers in JSON, with retries.
 postForJson :: FromJSON a => Client -> ByteString -> ByteString -> IO a
-postForJson client route body = post client route [] body $ \reply -> do
+postForJson client route body = retrying client (pure Nothing) . post client route [] body $ \reply -> do
   json <- readUpTo (512 * 1024 * 1024) reply
   maybe (unexpected client "did not answer as a Tensorwell server does") pure (decodeStrict' json)
 

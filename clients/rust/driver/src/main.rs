@@ -5,14 +5,16 @@ mod fields;
 mod ops;
 mod resolved;
 mod rewrite;
+mod signatures;
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::{env, fs};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tensorwell::{Client, Code, JsonRequest};
+use tensorwell::{Client, Code, Error, JsonRequest, Signature};
 
 use resolved::Resolved;
 
@@ -26,6 +28,11 @@ const USAGE: &str = "usage: driver conformance URL
 struct Case {
     request: Option<Resolved>,
     body: Option<String>,
+    signature: Option<String>,
+    dims: Option<BTreeMap<String, usize>>,
+    seed: Option<String>,
+    file: Option<String>,
+    promotion: Option<bool>,
 }
 
 fn main() -> ExitCode {
@@ -56,14 +63,13 @@ fn conformance(url: &str) -> Outcome<()> {
     let client = client(url)?;
     for line in io::stdin().lines() {
         // A failed case still gets its line, so that the later ones keep their places.
-        let answer = answer(&client, &line?).unwrap_or_else(|error| {
-            match error.downcast_ref().and_then(tensorwell::Error::problem) {
-                Some(problem) => {
-                    let code = problem.code.as_ref().map(Code::as_str);
-                    json!({"status": problem.status, "code": code})
-                }
-                None => json!({"error": error.to_string()}),
+        let answer = answer(&client, &line?).unwrap_or_else(|error| match error.downcast_ref() {
+            Some(Error::Refused(problem)) => {
+                let code = problem.code.as_ref().map(Code::as_str);
+                json!({"status": problem.status, "code": code})
             }
+            Some(Error::InvalidSignature(why)) => json!({"invalid": why}),
+            _ => json!({"error": error.to_string()}),
         });
         writeln!(io::stdout(), "{answer}")?;
     }
@@ -74,7 +80,17 @@ fn answer(client: &Client, line: &str) -> Outcome<Value> {
     let tensors = match serde_json::from_str(line)? {
         Case { request: Some(request), .. } => client.fetch(&request.typed()?)?,
         Case { body: Some(text), .. } => client.fetch(&JsonRequest::new(text))?,
-        _ => return Err("a case has a request or a body".into()),
+        Case { signature: Some(text), file: Some(path), .. } => {
+            let report = client.check_file(path, &Signature::from_json(&text)?)?;
+            return Ok(signatures::report(&report));
+        }
+        Case { signature: Some(text), dims: Some(dims), seed, .. } => {
+            let dims: Vec<_> = dims.iter().map(|(name, &length)| (name.as_str(), length)).collect();
+            let seed = seed.map(|digits| digits.parse()).transpose()?;
+            client.fetch(&client.sample(&Signature::from_json(&text)?, &dims, seed)?)?
+        }
+        Case { promotion: Some(true), .. } => return Ok(signatures::promotion()),
+        _ => return Err("this is none of the lines that docs/clients.md lists".into()),
     };
     let mut described = Map::new();
     for tensor in tensors {

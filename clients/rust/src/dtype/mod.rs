@@ -2,6 +2,8 @@
 
 mod element;
 mod float_format;
+mod promotion;
+mod spellings;
 mod table;
 
 use std::fmt;

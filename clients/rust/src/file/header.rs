@@ -32,6 +32,12 @@ pub struct TensorInfo {
     pub range: Range<u64>,
 }
 
+impl AsRef<Self> for TensorInfo {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Header {
     /// The tensors, in the order of their data.

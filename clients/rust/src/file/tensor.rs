@@ -29,6 +29,12 @@ pub struct Tensor {
     range: Range<usize>,
 }
 
+impl AsRef<TensorInfo> for Tensor {
+    fn as_ref(&self) -> &TensorInfo {
+        &self.info
+    }
+}
+
 impl Tensor {
     pub(super) fn new(info: TensorInfo, bytes: Arc<Vec<u8>>, range: Range<usize>) -> Self {
         Self { info, bytes, range }

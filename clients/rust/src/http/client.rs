@@ -119,7 +119,7 @@ impl Client {
         Error::UnexpectedAnswer { server: self.server.clone(), detail: detail.to_string() }
     }
 
-    fn json<T: DeserializeOwned>(&self, path: &str, body: Option<&str>) -> Result<T> {
+    pub(super) fn json<T: DeserializeOwned>(&self, path: &str, body: Option<&str>) -> Result<T> {
         let body = Retries::new(self.retries).run(|| {
             let response = self.send(path, body)?;
             check_unencoded(&response, self)?;

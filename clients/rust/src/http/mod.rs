@@ -8,6 +8,7 @@ mod download;
 mod problem;
 mod redirects;
 mod retries;
+mod signatures;
 mod stall;
 mod tls;
 mod transfer;

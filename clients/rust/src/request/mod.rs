@@ -15,6 +15,7 @@ use serde::Serialize;
 pub use device::Device;
 pub(crate) use json::with_seed;
 pub use json::{JsonRequest, ToJson};
+pub(crate) use number::WIDE_INTEGERS;
 pub use number::{Real, Scalar};
 pub use spec::{Quantization, Spec};
 pub use split::SplitArg;

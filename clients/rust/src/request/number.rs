@@ -1,6 +1,7 @@
 //! Numbers in requests. They are written as strings, which JSON cannot damage.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use half::{bf16, f16};
 use num_complex::Complex;
@@ -8,6 +9,9 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::DType;
+
+/// The 64-bit integers that a double cannot all hold.
+pub(crate) const WIDE_INTEGERS: RangeInclusive<f64> = (1_u64 << 53) as f64..=u64::MAX as f64;
 
 /// A bound or a step. Every Rust integer up to 64 bits, `i128` and every float converts to one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +67,6 @@ impl<T: Into<f64>> From<Complex<T>> for Scalar {
 
 impl fmt::Display for Real {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const WIDE_INTEGERS: std::ops::RangeInclusive<f64> = (1_u64 << 53) as f64..=u64::MAX as f64;
         match self {
             Self::Integer(number) => write!(f, "{number}"),
             // The shortest digits may spell another integer, which an integer dtype refuses.

@@ -10,5 +10,6 @@ mod proxy;
 mod resume;
 mod server;
 mod settings;
+mod signatures;
 mod values;
 mod writing;

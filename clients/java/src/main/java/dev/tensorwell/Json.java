@@ -71,6 +71,13 @@ final class Json {
     throw new IllegalArgumentException(what + " is not a string");
   }
 
+  static boolean bool(JsonElement value, String what) {
+    if (value != null && value.isJsonPrimitive() && value.getAsJsonPrimitive().isBoolean()) {
+      return value.getAsBoolean();
+    }
+    throw new IllegalArgumentException(what + " is not true or false");
+  }
+
   static long integer(JsonElement value, String what) {
     try {
       // Not getAsLong(), which truncates, wraps and reads strings.
@@ -88,6 +95,14 @@ final class Json {
     JsonArray array = new JsonArray();
     Arrays.stream(values).forEach(array::add);
     return array;
+  }
+
+  /** Refuses a lone surrogate. Encoding would quietly turn it into '?', and so rename a tensor. */
+  static String sendable(String json) {
+    if (!UTF_8.newEncoder().canEncode(json)) {
+      throw new IllegalArgumentException("the request holds a lone surrogate, so is not Unicode");
+    }
+    return json;
   }
 
   /** A shallow copy with one field set. */

@@ -38,8 +38,7 @@ public record Plan(
     }
   }
 
-  static Plan parse(byte[] body, String baseUrl) {
-    JsonObject plan = Json.parse(body, "the plan");
+  static Plan parse(JsonObject plan, String baseUrl) {
     return new Plan(
         Request.fromJson(Json.object(plan.get("request"), "request").toString()),
         Json.integer(plan.get("size"), "size"),

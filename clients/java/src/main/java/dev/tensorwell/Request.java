@@ -1,7 +1,5 @@
 package dev.tensorwell;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
 import java.math.BigInteger;
@@ -15,11 +13,7 @@ public final class Request {
   private final String json;
 
   private Request(String json) {
-    // Encoding would quietly turn a lone surrogate into '?', and so rename a tensor.
-    if (!UTF_8.newEncoder().canEncode(json)) {
-      throw new IllegalArgumentException("the request holds a lone surrogate, so is not Unicode");
-    }
-    this.json = json;
+    this.json = Json.sendable(json);
   }
 
   /** Asks for these tensors, leaving the seed, generator and device to the server. */

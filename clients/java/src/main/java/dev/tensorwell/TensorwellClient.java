@@ -1,5 +1,9 @@
 package dev.tensorwell;
 
+import com.google.gson.JsonArray;
+import com.google.gson.JsonElement;
+import com.google.gson.JsonNull;
+import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.net.URI;
@@ -7,7 +11,9 @@ import java.net.http.HttpClient;
 import java.nio.channels.WritableByteChannel;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Map;
 import java.util.Objects;
+import java.util.function.Function;
 import javax.net.ssl.SSLContext;
 
 /**
@@ -18,7 +24,7 @@ import javax.net.ssl.SSLContext;
  * thread ends a call with an {@link IOException}, and leaves the thread's flag set.
  */
 public final class TensorwellClient {
-  private static final int MAX_PLAN_BYTES = 256 << 20;
+  private static final int MAX_ANSWER_BYTES = 256 << 20;
 
   private final Wire wire;
   private final int retries;
@@ -40,14 +46,46 @@ public final class TensorwellClient {
 
   /** Checks a request and says what its file would hold, without making anything. */
   public Plan plan(Request request) throws IOException {
-    byte[] body =
-        new Retries(wire, retries)
-            .run(false, () -> wire.read(wire.post("/v1/plan", request), MAX_PLAN_BYTES));
-    try {
-      return Plan.parse(body, wire.baseUrl);
-    } catch (IllegalArgumentException error) {
-      String message = " did not answer as a Tensorwell server does: " + error.getMessage();
-      throw new TransportException(wire.origin + message, error);
+    return ask("/v1/plan", request.toJson(), answer -> Plan.parse(answer, wire.baseUrl));
+  }
+
+  /**
+   * Gives a request for tensors that fit a signature, to fetch or save like any other. Each file
+   * that it makes has new numbers.
+   *
+   * @param dims every length that is not fixed; an unnamed one is written as {@code pixels.2}
+   */
+  public Request sample(Signature signature, Map<String, ? extends Number> dims)
+      throws IOException {
+    return sample(signature, dims, JsonNull.INSTANCE);
+  }
+
+  /** Gives such a request with a seed. A negative one stands for its unsigned value. */
+  public Request sample(Signature signature, Map<String, ? extends Number> dims, long seed)
+      throws IOException {
+    return sample(signature, dims, Scalars.json(seed));
+  }
+
+  /**
+   * Says whether a file's tensors fit a signature. Only their names, dtypes and shapes are sent, so
+   * {@code min} and {@code max} are not checked.
+   */
+  public SignatureReport check(TensorFile file, Signature signature) throws IOException {
+    JsonArray layouts = new JsonArray();
+    for (TensorView tensor : file.tensors()) {
+      JsonArray shape = Json.array(tensor.shape().toArray());
+      layouts.add(SignatureJson.layout(tensor.name(), tensor.dtype(), shape));
+    }
+    JsonObject body = new JsonObject();
+    body.add("signature", SignatureJson.write(signature));
+    body.add("tensors", layouts);
+    return ask("/v1/signatures/check", Json.sendable(body.toString()), SignatureReport::parse);
+  }
+
+  /** Checks a saved file of any size in the same way. It reads only the header. */
+  public SignatureReport check(Path path, Signature signature) throws IOException {
+    try (TensorFile file = TensorFile.open(path)) {
+      return check(file, signature);
     }
   }
 
@@ -111,6 +149,31 @@ public final class TensorwellClient {
   public Download stream(Request request, WritableByteChannel sink, Progress progress)
       throws IOException {
     return download(request, Sink.of(sink), progress);
+  }
+
+  private Request sample(Signature signature, Map<String, ? extends Number> dims, JsonElement seed)
+      throws IOException {
+    JsonObject lengths = new JsonObject();
+    dims.forEach(lengths::addProperty);
+    JsonObject body = new JsonObject();
+    body.add("signature", SignatureJson.write(signature));
+    body.add("dims", lengths);
+    body.add("seed", seed);
+    String json = Json.sendable(body.toString());
+    return ask("/v1/signatures/sample", json, answer -> Request.fromJson(answer.toString()));
+  }
+
+  /** Posts to a route that answers in JSON. */
+  private <T> T ask(String path, String json, Function<JsonObject, T> reader) throws IOException {
+    byte[] body =
+        new Retries(wire, retries)
+            .run(false, () -> wire.read(wire.post(path, json), MAX_ANSWER_BYTES));
+    try {
+      return reader.apply(Json.parse(body, "the answer"));
+    } catch (IllegalArgumentException error) {
+      String message = " did not answer as a Tensorwell server does: " + error.getMessage();
+      throw new TransportException(wire.origin + message, error);
+    }
   }
 
   private Download download(Request request, Sink sink, Progress progress) throws IOException {

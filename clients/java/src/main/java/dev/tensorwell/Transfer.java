@@ -28,7 +28,7 @@ final class Transfer implements AutoCloseable {
 
   /** Sends the request, and learns what is coming. */
   Download start() throws IOException {
-    file = retries.run(false, () -> accept(wire.post("/v1/tensors", request)));
+    file = retries.run(false, () -> accept(wire.post("/v1/tensors", request.toJson())));
     return file;
   }
 
@@ -94,7 +94,7 @@ final class Transfer implements AutoCloseable {
   private void resume() throws IOException, InterruptedException {
     String query = "?offset=" + position + "&etag=" + URLEncoder.encode(file.etag(), UTF_8);
     try {
-      accept(wire.post("/v1/tensors" + query, pinned()));
+      accept(wire.post("/v1/tensors" + query, pinned().toJson()));
     } catch (ProblemException problem) {
       throw problem.code().equals("file_changed") ? changed(problem) : problem;
     }

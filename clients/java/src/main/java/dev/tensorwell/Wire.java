@@ -42,7 +42,7 @@ final class Wire {
   }
 
   /** Returns a 200, whose body the caller must close, and throws any other answer. */
-  Answer post(String path, Request request) throws IOException, InterruptedException {
+  Answer post(String path, String json) throws IOException, InterruptedException {
     URI own = URI.create(baseUrl + path);
     URI url = own;
     for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
@@ -50,7 +50,7 @@ final class Wire {
       if (!apiKey.isEmpty() && originOf(url).equals(originOf(own))) {
         headers.put("Authorization", "Bearer " + apiKey);
       }
-      Answer answer = transport.post(url, headers, request.toJson(), timeout);
+      Answer answer = transport.post(url, headers, json, timeout);
       if (answer.status() == 200) {
         return answer;
       }

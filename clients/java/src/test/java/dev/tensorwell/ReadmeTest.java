@@ -23,6 +23,7 @@ class ReadmeTest {
       import dev.tensorwell.*;
       import java.nio.ShortBuffer;
       import java.nio.file.Path;
+      import java.util.Map;
       import org.pytorch.Tensor;
 
       class Readme {
@@ -32,7 +33,8 @@ class ReadmeTest {
           client.save(model, Path.of("model.safetensors"));
           TensorFile file = client.fetch(Request.of(Spec.eye("w", 2)));
           %s
-          System.out.print(java.util.Arrays.toString(tensor.getDataAsFloatArray()));
+          System.out.println(java.util.Arrays.toString(tensor.getDataAsFloatArray()));
+          %s
           %s
         }
       }
@@ -46,10 +48,11 @@ class ReadmeTest {
         Files.readString(Path.of("README.md")).replace("http://127.0.0.1:8000", Live.url());
     var blocks = Pattern.compile("(?s)```java\n(.*?)```").matcher(readme).results();
     Object[] code = blocks.map(block -> block.group(1)).toArray();
-    assertEquals(4, code.length, "PROGRAM needs a place for each block");
+    assertEquals(5, code.length, "PROGRAM needs a place for each block");
 
     String output = run(Files.writeString(folder.resolve("Readme.java"), PROGRAM.formatted(code)));
-    assertTrue(output.endsWith("[1.0, 0.0, 0.0, 1.0]"), output);
+    String printed = "[1.0, 0.0, 0.0, 1.0]%ntrue {batch=8}%nOptional[FLOAT32]%nfalse%n".formatted();
+    assertTrue(output.endsWith(printed), output);
     try (TensorFile weights = TensorFile.open(folder.resolve("w.safetensors"));
         TensorFile model = TensorFile.open(folder.resolve("model.safetensors"));
         TensorFile written = TensorFile.open(folder.resolve("out.safetensors"))) {
