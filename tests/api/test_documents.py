@@ -8,7 +8,7 @@ import jsonschema
 import openapi_spec_validator
 import pytest
 
-from tests.conformance.run import DEFAULT_FILES, load
+from tests.conformance.run import REQUEST_FILES, load
 from tests.support.server import ROOT, running
 
 
@@ -49,7 +49,7 @@ def test_the_generators_document_has_no_unions(http):
 
 def test_the_schema_accepts_every_resolved_request_and_refuses_a_typo(http):
     validator = jsonschema.Draft202012Validator(http.get("/v1/schema.json").json())
-    for case in load(DEFAULT_FILES):
+    for case in load(REQUEST_FILES):
         if "tensors" in case:
             validator.validate(http.post("/v1/plan", json=case["request"]).json()["request"])
     assert not validator.is_valid({"tensors": [{"name": "x", "op": "ones", "size": [1]}]})

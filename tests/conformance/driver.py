@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -43,16 +44,37 @@ def blueprint(name, op, **fields):
 
 
 def answer(client, line):
+    if "promotion" in line:
+        return {
+            rule.__name__: {a: {b: rule(a, b) for b in tw.DType} for a in tw.DType}
+            for rule in (tw.promote, tw.can_cast)
+        }
+    try:
+        if "file" in line:
+            return client.check(line["file"], signature_of(line)).model_dump()
+        tensors = client.fetch(request_of(client, line))
+    except tw.ProblemError as error:
+        if error.status is None:  # No server was asked.
+            return {"invalid": str(error)}
+        return {"status": error.status, "code": error.code}
+    return {"tensors": {name: encoded(tensor) for name, tensor in tensors.items()}}
+
+
+def signature_of(line):
+    with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        Path(file.name).write_text(line["signature"], encoding="utf-8")
+        return tw.signature(file.name)
+
+
+def request_of(client, line):
     if "body" in line:
-        try:
-            client.fetch(line["body"].encode())
-        except tw.ProblemError as error:
-            return {"status": error.status, "code": error.code}
-        return {"status": 200}
+        return line["body"].encode()
+    if "signature" in line:
+        seed = int(line["seed"]) if "seed" in line else None
+        return client.sample(signature_of(line), line["dims"], seed=seed)
     settings = dict(line["request"])
     specs = {spec["name"]: blueprint(**spec) for spec in settings.pop("tensors")}
-    tensors = client.fetch(tw.Request(specs, **settings))
-    return {"tensors": {name: encoded(tensor) for name, tensor in tensors.items()}}
+    return tw.Request(specs, **settings)
 
 
 def encoded(tensor):

@@ -1,11 +1,15 @@
+import json
+
 import pytest
 
-from tests.conformance.run import DEFAULT_FILES, body_of, is_right, load
+import tensorwell as tw
+from tests.conformance import driver
+from tests.conformance.run import REQUEST_FILES, SIGNATURE_FILE, body_of, is_right, load, question
 from tests.support.files import one, opened
 from tests.support.oracle import TAGS
 from tests.support.requests import OPS, WAYS, has_meaning
 
-CASES = load(DEFAULT_FILES)
+CASES = load(REQUEST_FILES)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["why"])
@@ -32,3 +36,27 @@ def test_the_runner_notices_any_mismatch(change):
     case = {"tensors": {"x": {"tag": "I8", "shape": [1], "hex": "01"}}}
     answer = {"tensors": {"x": {"dtype": "qint8", "shape": [1], "hex": "01", **change}}}
     assert is_right(case, {"request": one("ones", dtype="qint8")}, answer) == (not change)
+
+
+def test_the_python_client_answers_as_the_signature_cases_say(server, tmp_path):
+    with tw.Client(server.url) as client:
+        for case in load([SIGNATURE_FILE]):
+            asked = question(server.http, case, tmp_path / "x.safetensors")
+            answer = json.loads(json.dumps(driver.answer(client, asked)))
+            assert is_right(case, asked, answer), (case["why"], answer)
+    (tmp_path / "x.safetensors").unlink()
+
+
+@pytest.mark.parametrize(
+    ("case", "answer"),
+    [
+        ({"answer": {"promote": {"a": "b"}}}, {"promote": {"a": None}}),
+        ({"answer": {"can_cast": {"a": False}}}, {"can_cast": {}}),
+        ({"answer": {"ok": True}}, {"invalid": "unknown field"}),
+        ({"status": 422, "code": "invalid_request"}, {"invalid": "unknown field"}),
+        ({"status": 422, "code": "invalid_request", "invalid": "mni"}, {"invalid": "no shape"}),
+        ({"status": 422, "code": "invalid_request", "invalid": "mni"}, {"tensors": {}}),
+    ],
+)
+def test_the_runner_notices_a_wrong_answer_about_a_signature(case, answer):
+    assert not is_right({"signature": "", **case}, {}, answer)
