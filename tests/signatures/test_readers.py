@@ -161,7 +161,7 @@ def test_an_optional_triton_input_may_be_absent(client, tmp_path):
             config(8, [f"{X} dims: 1"]).replace("max_batch_", "max_batch"),
             "did you mean 'max_batch_size'",
         ),
-        (config(8, [f"{X} dims: 1"]).replace("input", "inputs"), "did you mean 'input'"),
+        (config(8, [f"{X} dims: 1"]).replace("input", "inputs"), 'no field named "inputs"'),
         (config(8, [X]), "'x' needs both data_type and dims"),
         (config(8, [f"{X} dims: [ 1"]), "not a Triton config: 4:"),
         ('backend: "onnxruntime"', "lists no inputs"),

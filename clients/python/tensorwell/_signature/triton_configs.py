@@ -25,9 +25,7 @@ def triton_signature(file: File, outputs: bool) -> dict[str, Any]:
     config = model_config_pb2.ModelConfig()
     try:
         text = file.read(0, MAX_HEADER_BYTES).decode("utf-8-sig")
-        _refuse_misspellings(text)
-        # A later Triton has fields that the installed client lacks.
-        text_format.Parse(text, config, allow_unknown_field=True)
+        text_format.Parse(text, config, allow_unknown_field=_has_later_fields(text))
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise MalformedFileError(f"{file.name}: not a Triton config: {str(error)[:200]}") from None
     if config.max_batch_size < 0:
@@ -58,12 +56,16 @@ def _tensor(declared: Any, batches: bool, source: str) -> dict[str, Any]:
     }
 
 
-def _refuse_misspellings(text: str) -> None:
-    """Passing over `max_batchsize` as an unknown field would give wrong shapes."""
+def _has_later_fields(text: str) -> bool:
+    """Whether it has fields that the installed client lacks, as a later Triton's config may.
+
+    Passing over `max_batchsize` as one of those would give wrong shapes, so that raises.
+    """
     pending, known = [*model_config_pb2.DESCRIPTOR.message_types_by_name.values()], {""}
     while pending:
         known.update((message := pending.pop()).fields_by_name)
         pending += message.nested_types
-    for word in sorted({*_TEXT_COMMENT_OR_FIELD.findall(text)} - known):
+    for word in (unknown := sorted({*_TEXT_COMMENT_OR_FIELD.findall(text)} - known)):
         for meant in difflib.get_close_matches(word.lower(), _FIELDS_USED, 1, cutoff=0.8):
             raise ValueError(f"there is no field {word!r} (did you mean {meant!r}?)")
+    return bool(unknown)
