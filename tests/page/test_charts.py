@@ -1,5 +1,6 @@
 """The preview's numbers are torch's, and its charts have the shape of the values."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -34,6 +35,14 @@ def test_every_pattern_of_every_narrow_float_is_decoded_as_torch_decodes_it(page
     expect(page.locator("#first-values")).to_have_text("NaN, -448")
 
 
+def test_every_packed_byte_is_decoded_as_ml_dtypes_decodes_its_halves(page):
+    # torch cannot convert this dtype.
+    halves = np.array([[byte % 16, byte // 16] for byte in range(256)], np.uint8).ravel()
+    wanted = halves.view(ml_dtypes.float4_e2m1fn).astype(float).tolist()
+    found = map(float, page.evaluate(DECODED, ["float4_e2m1fn_x2", 8]).split(","))
+    assert [*map(repr, found)] == [*map(repr, wanted)]
+
+
 def heights(page, request):
     enter(page, {"seed": 1, **request})
     bars = page.locator(".histogram rect")
@@ -64,6 +73,7 @@ def test_normal_values_on_a_grid_make_a_bell_with_no_notches(page):
 def test_evenly_spaced_values_make_a_flat_histogram(page):
     for request in [
         one("arange", end=101),
+        one("arange", end=10**7),
         one("arange", end=200, step=3),
         one("arange", start=2**62, end=2**62 + 100),
         one("linspace", start=0, end=1, steps=50),

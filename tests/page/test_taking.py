@@ -52,6 +52,11 @@ def suspended(server):
         process.resume()
 
 
+def enter_seed(page, seed):
+    press(page, "Form")
+    field(page, "/seed").fill(str(seed))
+
+
 def pasted(page):
     page.get_by_label("Request as JSON").fill("")
     page.keyboard.press("ControlOrMeta+v")
@@ -89,7 +94,7 @@ def test_text_that_the_browser_will_not_copy_is_left_selected(page):
 
 
 def test_a_large_download_needs_only_one_stream(browser, narrow):
-    with visiting(browser, narrow.url) as page:
+    with visiting(browser, f"http://{INSECURE_HOST}:{narrow.port}") as page:
         enter(page, LARGE)
         asked = []
         page.on("request", lambda r: "/v1/files/" in r.url and asked.append(r.method))
@@ -166,11 +171,6 @@ def test_a_failed_plan_gives_its_reason_and_a_button(troubled):
         press(troubled, "Try again")
         troubled.clock.run_for(500)
     expect(troubled.locator("#summary")).to_contain_text("seed 1234")
-
-
-def enter_seed(page, seed):
-    press(page, "Form")
-    field(page, "/seed").fill(str(seed))
 
 
 def test_a_preview_can_be_cancelled_and_tried_again(troubled):

@@ -36,6 +36,8 @@ function shownOf(reals, width, [top, bottom], [left, right], rare) {
   return reals[top * width + left];
 }
 
+const sized = (rows, columns) => `${count(rows)}\u00a0×\u00a0${count(columns)}`;
+
 function heatMap({ reals }, grid, range, tallied = []) {
   const width = grid.isVector ? Math.min(reals.length, WRAP) : grid.width;
   const height = grid.isVector ? Math.ceil(reals.length / width) : grid.height;
@@ -50,9 +52,9 @@ function heatMap({ reals }, grid, range, tallied = []) {
     const value = shownOf(reals, width, down, across, rare);
     if (value !== undefined) image.data.set([...colour(value, range), 255], 4 * cell);
   }
-  const matrix = grid.part ?? `all ${count(height)} × ${count(width)}`;
+  const matrix = grid.part ?? `all ${sized(height, width)}`;
   const vector = `the sample${height > 1 ? `, wrapped into rows of ${WRAP}` : ""}`;
-  const caption = `Heat map of ${grid.isVector ? vector : matrix}${perCell > 1 ? `, reduced to ${rows} × ${columns}` : ""}`;
+  const caption = `Heat map of ${grid.isVector ? vector : matrix}${perCell > 1 ? `, reduced to ${sized(rows, columns)}` : ""}`;
   const canvas = h("canvas", { width: columns, height: rows, role: "img", "aria-label": caption });
   canvas.getContext("2d").putImageData(image, 0, 0);
   return h("figure", {}, canvas, h("figcaption", {}, caption));
@@ -118,8 +120,8 @@ function endsOf({ reals, numbers }) {
 /** `grid` is from `sampling`, counted in values, and also says `isVector` and whether the sample `isWhole`. */
 export function charts(values, grid) {
   const tallied = tally(values.numbers);
+  const where = grid.isWhole ? "" : " in the sample";
   if (tallied?.length === 1) {
-    const where = grid.isWhole ? "" : " in the sample";
     return h("p", { class: "constant" }, `Every ${values.noun}${where} is ${values.label(0)}.`);
   }
   const ends = endsOf(values);
@@ -127,7 +129,7 @@ export function charts(values, grid) {
   const spread = tallied
     ? [
         counts(tallied, values, range),
-        h("figcaption", {}, `How often each of the ${tallied.length} ${values.noun}s occurs`),
+        h("figcaption", {}, `How often each of the ${tallied.length} ${values.noun}s occurs${where}`),
       ]
     : histogram(values, range, ends);
   return h("div", { class: "charts" }, heatMap(values, grid, range, tallied), h("figure", {}, spread));

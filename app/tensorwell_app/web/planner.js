@@ -16,6 +16,7 @@ const STATES = {
   failed: "The plan failed, and the page will keep trying:",
   silent: "The server is not answering. The page will keep trying.",
 };
+const RETRIED = ["waiting", "failed", "silent"];
 
 export class Planner {
   #text;
@@ -78,9 +79,12 @@ export class Planner {
     this.#state = state;
     if (faults) this.faulted(faults);
     byId("build").dataset.state = state;
+    const message = `${STATES[state]} ${reason}`.trim();
     const retry = h("button", { class: "plain retry", onclick: () => this.plan() }, "Try again");
-    byId("status").replaceChildren(`${STATES[state]} ${reason}`.trim());
-    if (["waiting", "failed", "silent"].includes(state)) byId("status").append(retry);
+    // Writing the same message again would take the focus from its button.
+    if (byId("status").firstChild?.data !== message) {
+      byId("status").replaceChildren(message, ...(RETRIED.includes(state) ? [retry] : []));
+    }
     // Nothing of an old plan can be taken by mistake.
     byId("results").inert = state !== "current";
   }

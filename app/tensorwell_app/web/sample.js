@@ -42,6 +42,15 @@ function mantissaBitsOf(request, shown, dtypes) {
   return known.get(shown.name);
 }
 
+/**
+ * Whether only rows from all over the tensor would show its shape, as for a mask. Random values look alike throughout,
+ * and may be costly to reach. Separate rows of a ramp would leave gaps in its histogram.
+ */
+function isPattern(request, shown, schema) {
+  const isRamp = (spec) => spec.end !== undefined;
+  return ![...withOriginals(request, shown)].some((spec) => schema.isRandom(spec) || isRamp(spec));
+}
+
 async function fetchRuns(plan, tensor, runs, { byte_length }, signal) {
   const run = ([first, length]) => bytesOf(plan, tensor.offset + first * byte_length, length * byte_length, signal);
   return new Blob(await Promise.all(runs.map(run))).arrayBuffer();
@@ -59,9 +68,7 @@ export async function sample({ plan, spec, tensor, schema, dtypes, insist, insis
   const dtype = dtypes.get(tensor.dtype);
   const each = dtype.carrier.packed ? 2 : 1;
   const total = (each * tensor.length) / dtype.byte_length;
-  // Random values look alike throughout, and torch's generator may have to draw all that come before them.
-  const isDrawn = [...withOriginals(plan.request, spec)].some((original) => schema.isRandom(original));
-  const { runs, ...grid } = sampling(tensor.shape, each, !isDrawn);
+  const { runs, ...grid } = sampling(tensor.shape, each, isPattern(plan.request, spec, schema));
   const buffer = await fetchRuns(plan, tensor, runs, dtype, signal);
   const values = {
     ...decode(buffer, dtype, spec.quantization),

@@ -30,6 +30,7 @@ function copySelected(text, done) {
   Object.assign(field, { value: text, hidden: false });
   field.focus();
   field.select();
+  field.scrollTop = 0;
   if (!document.execCommand("copy")) return;
   note(done);
   focused.focus();
