@@ -15,6 +15,7 @@ from tensorwell_schemas.interruption import cancel_point
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?")
 _SPECIAL = re.compile(r"[+-]?(?:nan|inf|infinity)")
+_GROUPED = re.compile(r"[+-]?[0-9][0-9, ]*[, ][0-9]{3}(?:\.[0-9]*)?")
 _MOST_CHARACTERS = 1100  # The exact expansion of any double is shorter.
 _EXACT = 2**53
 
@@ -49,6 +50,9 @@ def _from_text(text: str) -> float:
         return decimal(word)
     if _SPECIAL.fullmatch(word):
         return float(word)
+    if _GROUPED.fullmatch(word):
+        remedy = "Then remove the separators. In a list, put a comma and a space between numbers"
+        raise ValueError(f"is {shown(text)} one number? {remedy}")
     raise ValueError(f'{shown(text)} is not a number; write it like 3, -0.5, 1e-3 or "inf"')
 
 
