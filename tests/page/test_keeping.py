@@ -68,6 +68,53 @@ def test_an_edit_survives_a_reload_back_and_the_other_view(page, server):
     expect(page.locator("#summary")).to_contain_text("seed 5678")
 
 
+def go_to(page, view):
+    page.get_by_role("link", name=view).click()
+    expect(page.locator(f"#{view.lower()}")).to_be_visible()
+
+
+def test_a_click_on_the_current_view_adds_nothing_to_the_history(page):
+    field(page, "/seed").fill("1")
+    length = page.evaluate("history.length")
+    go_to(page, "Build")
+    assert page.evaluate("history.length") == length
+
+
+@pytest.mark.parametrize("leaves", [False, True], ids=["on the page", "from another page"])
+def test_no_place_in_the_history_brings_back_an_older_request(page, server, leaves):
+    seed = field(page, "/seed")
+    seed.fill("1")
+    for view in ("Build", "Dtypes", "Build"):
+        go_to(page, view)
+    seed.press_sequentially("234")
+    latest = text_of(page)
+    if leaves:
+        page.goto(f"{server.url}/healthz")
+    with page.expect_navigation():
+        page.evaluate("steps => history.go(-steps)", 2 + leaves)  # As from the Back button's menu.
+    settled(page)
+    assert text_of(page) == latest
+    assert shared(page)
+
+
+def test_a_bookmark_of_the_dtypes_tab_holds_the_latest_request(page, browser, server):
+    field(page, "/seed").press_sequentially("234")
+    go_to(page, "Dtypes")
+    with visiting(browser, server.url, shared(page)) as other:
+        expect(other.locator("#dtypes")).to_be_visible()
+        go_to(other, "Build")
+        assert text_of(other) == text_of(page)
+
+
+def test_a_reload_straight_after_typing_loses_no_keystroke(page):
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 2)  # No timer can store them.
+    field(page, "/tensors/0/name").press_sequentially("abcdef")
+    latest = text_of(page)
+    assert "abcdef" in latest
+    page.reload()
+    expect(page.locator("#json")).to_have_value(latest)
+
+
 def test_back_returns_from_another_request_s_address(page, server):
     field(page, "/seed").fill("1234")
     shared(page)

@@ -153,7 +153,10 @@ def test_a_hidden_tensor_is_overwritten_in_the_form_and_its_split_copy_previewed
     page.get_by_role("button", name="Form", exact=True).click()
     page.locator("summary", has_text="hidden").first.click()
     field(page, "/tensors/0/hidden").select_option("true")
-    field(page, "/tensors/0/overwrite").fill('{"start": 1, "stop": 3, "fill_value": 77}')
+    page.locator("summary", has_text="overwrite").first.click()
+    press(page, "Add a range")
+    for name, text in {"start": "1", "stop": "3", "fill_value": "77"}.items():
+        field(page, f"/tensors/0/overwrite/0/{name}").fill(text)
     settled(page)
     expect(page.locator("#diagram")).to_contain_text("into 2 parts")
     expect(page.locator("#first-values")).to_contain_text("77")

@@ -60,6 +60,14 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def type_across(page, *texts):
+    """Types into the field that has the focus and those after it."""
+    for index, text in enumerate(texts):
+        if index:
+            page.keyboard.press("Tab")
+        page.keyboard.type(str(text))
+
+
 def choose(page, recipe):
     page.get_by_label("Start from a recipe").select_option(label=recipe)
     settled(page)

@@ -61,6 +61,9 @@ function row(dtype, meanings) {
     const label = [h("span", { class: "quiet" }, `${dialect} `), h("code", {}, word), title && " ⚠"];
     return h("span", { class: `spelling${title ? " collides" : ""}`, title }, label);
   });
+  const others = dtype.accepted.filter((word) => !word.includes(":") && !meanings.has(word));
+  if (others.length)
+    names.push(h("span", {}, h("span", { class: "quiet" }, "also "), h("code", {}, others.join(", "))));
   return [
     h("strong", { class: "mono" }, dtype.name),
     bits(dtype),
@@ -70,10 +73,9 @@ function row(dtype, meanings) {
   ];
 }
 
-function matches({ spellings }, query) {
-  return Object.entries(spellings).some(([dialect, words]) =>
-    words.some((word) => `${dialect}:${word}`.toLowerCase().includes(query)),
-  );
+function matches({ spellings, accepted }, query) {
+  const qualified = Object.entries(spellings).flatMap(([dialect, words]) => words.map((word) => `${dialect}:${word}`));
+  return [...qualified, ...accepted].some((word) => word.toLowerCase().includes(query));
 }
 
 /** The dtype that a request would take the query for, or the server's reason for refusing it. */

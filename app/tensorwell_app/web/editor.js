@@ -1,5 +1,6 @@
 // The request, as a form or as JSON. Its text is the one truth: it is planned, stored and undone as typed.
 
+import { keepCaret } from "./caret.js";
 import { byId, choices, h } from "./dom.js";
 import { Form } from "./form.js";
 import { isJson, parse, pretty, spanOf, tidy } from "./json.js";
@@ -7,6 +8,7 @@ import { Versions } from "./undo.js";
 
 export const EMPTY = pretty({ tensors: [] });
 const LONG_LINE = 100;
+const MOST_FAULTS = 20; // The server lists no more.
 
 /** The place that the server names in broken JSON. */
 function spanOfSyntaxError(text, detail) {
@@ -29,11 +31,14 @@ export class Editor {
     this.form = new Form(schema, (request, field) => this.#edited(pretty(request), field));
     this.#versions = new Versions(text ?? this.recipes[0]);
     this.#pressMode = choices(byId("modes"), ["Form", "JSON"], (mode) => this.#switchTo(mode));
-    this.#json.addEventListener("input", () => this.#typed());
+    this.#json.addEventListener("input", (event) => this.#typed(event));
     byId("recipe").append(...recipes.map(({ title }) => h("option", {}, title)));
     byId("recipe").addEventListener("change", ({ target }) => this.load(this.recipes[target.selectedIndex - 1]));
     byId("new").addEventListener("click", () => this.load(EMPTY));
     for (const way of ["undo", "redo"]) byId(way).addEventListener("click", () => this.#travel(way));
+    byId("fault-count").addEventListener("click", ({ target }) => {
+      target.ariaExpanded = target.ariaExpanded !== "true";
+    });
     addEventListener("keydown", (event) => this.#shortcut(event));
     this.#showText();
     this.#showForm();
@@ -48,10 +53,16 @@ export class Editor {
     if (text === this.text) return;
     this.form.rewind();
     this.#edited(text);
+    this.#json.setSelectionRange(0, 0);
+    this.#json.scrollTo(0, 0);
     this.#showForm();
   }
 
-  /** Marks the faults in the form, and lists them as buttons that lead to their places. */
+  showJson() {
+    this.#switchTo("JSON");
+  }
+
+  /** Marks the faults in the form, and counts and lists them as buttons that lead to their places. */
   report(faults) {
     this.#faults = faults;
     this.form.mark(faults);
@@ -61,6 +72,9 @@ export class Editor {
       return h("li", {}, h("button", { class: "plain", onclick: () => this.#goTo(fault) }, place, fault.detail));
     };
     byId("faults").replaceChildren(...faults.map(item));
+    const { length } = faults;
+    const errors = `${length}${length < MOST_FAULTS ? "" : " or more"} error${length === 1 ? "" : "s"}`;
+    Object.assign(byId("fault-count"), { hidden: !length, textContent: length ? errors : "" });
   }
 
   #edited(text, field) {
@@ -69,11 +83,13 @@ export class Editor {
     this.changed(text);
   }
 
-  #typed() {
+  #typed({ data, inputType }) {
     const { value } = this.#json;
     const isPasted = Math.abs(value.length - this.text.length) > 1;
     const isOneLongLine = value.length > LONG_LINE && !value.trim().includes("\n");
-    this.#edited(isPasted && isOneLongLine && isJson(value) ? tidy(value) : value, "json");
+    // Typing never joins the step of a paste, or Undo would take both back.
+    const field = inputType === "insertFromPaste" || data?.length > 1 ? undefined : "json";
+    this.#edited(isPasted && isOneLongLine && isJson(value) ? tidy(value) : value, field);
   }
 
   #travel(way) {
@@ -87,13 +103,17 @@ export class Editor {
   #shortcut(event) {
     const way = { z: event.shiftKey ? "redo" : "undo", y: "redo" }[event.key?.toLowerCase()];
     if (!way || !(event.ctrlKey || event.metaKey) || event.altKey || byId("build").hidden) return;
-    if (event.target.matches("[type=search], [type=password]")) return;
+    if (event.target.matches("[type=search], [type=password], #signature *")) return;
     event.preventDefault();
     this.#travel(way);
   }
 
   #showText() {
-    if (this.#json.value !== this.text) this.#json.value = this.text;
+    if (this.#json.value !== this.text) {
+      const putBack = keepCaret(this.#json);
+      this.#json.value = this.text;
+      putBack(this.#json);
+    }
     byId("recipe").selectedIndex = this.recipes.indexOf(this.text) + 1;
     byId("undo").disabled = !this.#versions.canUndo;
     byId("redo").disabled = !this.#versions.canRedo;

@@ -5,14 +5,17 @@ import { inline, parse } from "./json.js";
 
 const HINTS = new Map([
   ["metadata", '{"key": "text"}'],
-  ["overwrite", '{"start": 0, "stop": 4, "fill_value": 0}'],
   ["data", "base64"],
   ["of", "an earlier name"],
-  ["after", "an earlier name"],
+  ["after", "earlier name"],
 ]);
-const WIDE = ["name", "metadata", "overwrite", "values", "data", "of"];
+const WIDE = ["name", "metadata", "values", "data", "of"];
 // 4x10 is a shape, but 0x10 could be hexadecimal, so the server is left to refuse it.
 const CROSSED = /^[1-9]\d*(\s*[x×]\s*\d+)+$/;
+// 50,257 may be one number or two, and 000 is surely the end of one. Both stay whole, and the server asks.
+const GROUPED = /^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$|\d[,\s]0\d\d\b/;
+const TYPING_PAUSE_MS = 1000;
+let typing = {};
 
 function scalar(text) {
   try {
@@ -25,9 +28,13 @@ function scalar(text) {
 function list(text, name) {
   const items = text.replace(/^\s*[[(]|[\])]\s*$/g, "").trim();
   const parsed = scalar(`[${items}]`);
-  if (Array.isArray(parsed)) return parsed;
-  const separator = name === "shape" && CROSSED.test(items) ? /[\sx×]+/ : /[\s,]+/;
-  return items.split(separator).filter(Boolean).map(scalar);
+  // Brackets with no space inside them, as in [3,224,224], come from a program.
+  const isCode = /["{[]/.test(items) || /^[[(]\S*$/.test(text.trim());
+  if (isCode && Array.isArray(parsed)) return parsed;
+  if (name === "shape" && CROSSED.test(items)) return items.split(/[\sx×]+/).map(scalar);
+  const separator = items.includes(",") ? "," : /\s+/;
+  const parts = items.split(/\s*,\s+|\s+,/).flatMap((run) => (GROUPED.test(run) ? [run] : run.split(separator)));
+  return parts.filter(Boolean).map(scalar);
 }
 
 /** Names stay text even if they look like numbers. One that has a comma in it needs JSON's brackets and quotes. */
@@ -39,7 +46,6 @@ function names(text) {
 
 function fromText(text, { name, options, required }) {
   const [{ type, items: item }] = options;
-  if (item?.$ref && text.trim()) return [scalar(text.trim().startsWith("[") ? text : `[${text}]`)].flat();
   if (item?.type === "string") return names(text);
   if (type === "array" && (text.trim() || required)) return list(text, name);
   if (text === "" || (type !== "string" && !text.trim())) return undefined;
@@ -54,12 +60,35 @@ function toText(value) {
   return value.length ? value.join(", ") : "[]";
 }
 
+/**
+ * Chooses what is typed on a closed list. The browser forgets the letters when the form is drawn again,
+ * and can stop at randint when rand is typed.
+ */
+function chooseTyped(event) {
+  const { key, target, timeStamp } = event;
+  if (!/^\w$/.test(key) || event.ctrlKey || event.metaKey || event.altKey) {
+    if (key !== "Shift") typing = {};
+    return;
+  }
+  event.preventDefault();
+  const { pointer } = target.dataset;
+  const goesOn = pointer === typing.pointer && timeStamp - typing.timeStamp < TYPING_PAUSE_MS;
+  const word = (goesOn ? typing.word : "") + key.toLowerCase();
+  typing = { pointer, timeStamp, word };
+  const options = [...target.options];
+  const option = options.find(({ text }) => text === word) ?? options.find(({ text }) => text.startsWith(word));
+  if (!option || option.selected) return;
+  option.selected = true;
+  target.dispatchEvent(new Event("input"));
+}
+
 /** `edited` gets each new value, or undefined for a field that was cleared. */
 export function control(field, value, pointer, edited) {
-  const { name, options, required, usual, description } = field;
+  const { name, label = name, options, required, usual, description } = field;
   const [{ type, examples, enum: members }] = options;
   const text = toText(value);
-  const common = { "data-pointer": pointer, title: description, oninput: () => edited(fromText(input.value, field)) };
+  const oninput = () => edited(fromText(input.value, field));
+  const common = { name, "data-pointer": pointer, title: description, oninput, autocomplete: "off" };
   const choices = type === "boolean" ? ["true"] : members;
   const listed = choices && new Set([...(required ? [] : [""]), ...choices, text]);
   const blank = String(usual ?? (required ? "choose…" : "automatic"));
@@ -71,7 +100,9 @@ export function control(field, value, pointer, edited) {
     spellcheck: "false",
     autocapitalize: "off",
   };
-  const input = listed ? h("select", common, [...listed].map(option)) : h("input", { ...common, ...typed });
+  const input = listed
+    ? h("select", { ...common, onkeydown: chooseTyped }, [...listed].map(option))
+    : h("input", { ...common, ...typed });
   input.value = text;
-  return h("label", { class: `field${WIDE.includes(name) ? " wide" : ""}` }, name, input, suggestions);
+  return h("label", { class: `field${WIDE.includes(name) ? " wide" : ""}` }, label, input, suggestions);
 }

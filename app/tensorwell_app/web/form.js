@@ -1,53 +1,56 @@
 // The request as a form. Every field comes from the schema, so a new op needs no code here.
 
+import { keepCaret } from "./caret.js";
 import { byId, h, named, pager } from "./dom.js";
 import { control } from "./fields.js";
 import { step } from "./json.js";
+import { Marks } from "./marks.js";
+import { OpChanger } from "./ops.js";
 
 const PAGE = 6;
-const RARE = ["hidden", "overwrite"];
+const RANGE_LABELS = { start: "start (element)", stop: "stop (element)" };
+const RANGE_HINT =
+  "A range counts elements from 0, in row-major order before any split, and not rows or bytes. The element at stop is not included.";
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-const isGroup = (field) => field.options[0].properties !== undefined;
+const isListOfObjects = (value) => Array.isArray(value) && value.every(isObject);
 const section = (title, isOpen, content) => h("details", { open: isOpen && "" }, h("summary", {}, title), content);
 
 export class Form {
-  #container = byId("form");
+  #marks = new Marks(byId("form"));
   #find = byId("find-spec");
   #first = 0;
   #faults = [];
-  #setAside = new WeakMap(); // For each spec, the fields that its earlier ops had.
+  #ops;
 
   constructor(schema, changed) {
     Object.assign(this, { schema, changed });
+    this.#ops = new OpChanger(schema);
     this.#find.addEventListener("input", () => this.#list(0));
     byId("add").addEventListener("click", () => this.#add());
   }
 
   /** Throws if the request has no list of tensors. */
   show(request) {
-    if (!request.tensors.every(isObject)) throw new TypeError("a tensor is not an object");
+    if (!isListOfObjects(request.tensors)) throw new TypeError("a tensor is not an object");
     const focused = document.activeElement.dataset.pointer;
+    const putBack = focused && keepCaret(document.activeElement);
+    this.#ops.handOver(this.request?.tensors ?? [], request.tensors);
     this.request = request;
     const settings = this.schema.fields(this.schema.root).filter(({ name }) => name !== "tensors");
     byId("settings").replaceChildren(this.#fields(settings, request, "", ["tensors", "$schema"]));
     this.#list(this.#first);
-    if (focused) this.#nearest(focused)?.focus();
+    if (focused) putBack(this.#reveal(focused));
   }
 
   rewind() {
     this.#find.value = "";
     this.#first = 0;
+    this.#ops = new OpChanger(this.schema);
   }
 
-  /** Marks the field that each fault's pointer names, or the nearest one around it. Nothing moves. */
   mark(faults) {
     this.#faults = faults;
-    for (const place of this.#container.querySelectorAll("[aria-invalid]")) {
-      Object.assign(place, { ariaInvalid: null, ariaDescription: null });
-    }
-    for (const { pointer, detail } of faults) {
-      Object.assign(this.#nearest(pointer) ?? {}, { ariaInvalid: "true", ariaDescription: detail });
-    }
+    this.#marks.show(faults);
   }
 
   focus(pointer) {
@@ -57,17 +60,16 @@ export class Form {
       const place = Math.max(this.#found().indexOf(index), 0);
       this.#list(place - (place % PAGE));
     }
-    const place = this.#nearest(pointer);
-    place?.closest("details")?.setAttribute("open", "");
-    (place?.querySelector("input, select") ?? place)?.focus();
+    this.#reveal(pointer);
   }
 
-  #nearest(pointer) {
-    for (let at = pointer; at; at = at.slice(0, at.lastIndexOf("/"))) {
-      const place = this.#container.querySelector(`[data-pointer="${CSS.escape(at)}"]`);
-      if (place) return place;
-    }
-    return undefined;
+  /** Gives the focus to a field on this page of the form, and returns its control. */
+  #reveal(pointer) {
+    const place = this.#marks.nearest(pointer);
+    place?.closest("details")?.setAttribute("open", "");
+    const input = place?.querySelector("input, select, button") ?? place;
+    input?.focus();
+    return input;
   }
 
   #found() {
@@ -93,41 +95,26 @@ export class Form {
     let number = tensors.length;
     while (tensors.some(({ name }) => name === `t${number}`)) number += 1;
     tensors.push({ name: `t${number}`, op: [...this.schema.ops.keys()][0], shape: [4, 4] });
-    this.#faults = [];
-    this.focus(`/tensors/${tensors.length - 1}/name`);
-    this.changed(this.request);
+    this.#reshaped(`/tensors/${tensors.length - 1}/name`);
   }
 
   #remove(index) {
     this.request.tensors.splice(index, 1);
     this.#faults = [];
     this.#list(this.#first);
-    (this.#nearest(`/tensors/${index}/name`) ?? byId("add")).focus({ preventScroll: true });
+    (this.#marks.nearest(`/tensors/${index}/name`) ?? byId("add")).focus({ preventScroll: true });
     this.changed(this.request);
   }
 
-  #changeOp(spec, at) {
-    const all = { ...this.#setAside.get(spec), ...spec };
-    const { properties } = this.#modelOf(spec);
-    // One field can be a list in one op and a string in another.
-    const fits = (name, value) => properties[name].type !== (Array.isArray(value) ? "string" : "array");
-    const others = Object.entries(all).filter(
-      ([name, value]) => !Object.hasOwn(properties, name) || !fits(name, value),
-    );
-    Object.assign(spec, all);
-    for (const [name] of others) delete spec[name];
-    this.#setAside.set(spec, Object.fromEntries(others));
+  /** Draws the form again after an edit that adds or removes fields, with the focus at `pointer`. */
+  #reshaped(pointer) {
     this.#faults = [];
-    this.focus(`${at}/op`);
-  }
-
-  #modelOf({ op }) {
-    const { ops } = this.schema;
-    return ops.get(String(op).trim().toLowerCase()) ?? [...ops.values()][0];
+    this.focus(pointer);
+    this.changed(this.request);
   }
 
   #tensor(spec, index) {
-    const model = this.#modelOf(spec);
+    const model = this.schema.modelOf(spec);
     const opField = {
       options: [{ type: "string", enum: [...this.schema.ops.keys()] }],
       description: model.description,
@@ -144,22 +131,46 @@ export class Form {
     );
   }
 
-  #fields(fields, values, at, elsewhere = [], edited = () => {}) {
+  #fields(fields, values, at, elsewhere = [], edited = undefined) {
     // A field that the schema lacks is shown too, so that it can be seen and cleared.
     const known = [...elsewhere, ...fields.map(({ name }) => name)];
     const strays = Object.keys(values).filter((name) => !known.includes(name));
     const all = [...fields, ...strays.map((name) => ({ name, options: [{}] }))];
-    const input = (field) => this.#input(field, values, at, edited);
-    const rare = all.filter(({ name }) => RARE.includes(name));
-    const sections = all.filter(isGroup).map((field) => this.#group(field, values, at));
-    const isUsed = rare.some(({ name }) => values[name]);
-    if (rare.length) sections.push(section(RARE.join(", "), isUsed, h("div", { class: "fields" }, rare.map(input))));
+    const sections = all.map((field) => this.#section(field, values, at));
     return h(
       "div",
       { class: "fields", "data-pointer": at },
-      all.filter((field) => !isGroup(field) && !rare.includes(field)).map(input),
-      sections.length > 0 && h("div", { class: "sections" }, sections),
+      all.filter((_, index) => !sections[index]).map((field) => this.#input(field, values, at, edited)),
+      sections.some(Boolean) && h("div", { class: "sections" }, sections),
     );
+  }
+
+  /** A field that is folded away until it is used, or undefined for an ordinary one. */
+  #section(field, values, at) {
+    const { name, options } = field;
+    if (options[0].properties) return this.#group(field, values, at);
+    if (options[0].items?.$ref && isListOfObjects(values[name] ?? [])) return this.#ranges(field, values, at);
+    if (name !== "hidden") return undefined;
+    return section(name, Boolean(values[name]), h("div", { class: "fields" }, this.#input(field, values, at)));
+  }
+
+  #ranges({ name, options: [{ items }] }, values, at) {
+    const [ranges, pointer] = [values[name] ?? [], at + step(name)];
+    const fields = this.schema.fields(this.schema.resolve(items)).map((f) => ({ ...f, label: RANGE_LABELS[f.name] }));
+    const become = (others, focused) => {
+      values[name] = others;
+      if (!others.length) delete values[name];
+      this.#reshaped(focused);
+    };
+    const rows = ranges.map((range, index) => {
+      const onclick = ({ detail }) => detail > 1 || become(ranges.toSpliced(index, 1), pointer);
+      const row = this.#fields(fields, range, pointer + step(index));
+      row.append(h("button", { class: "plain", "aria-label": `Remove range ${index}`, onclick }, "Remove"));
+      return row;
+    });
+    const onclick = () => become([...ranges, {}], pointer + step(ranges.length));
+    const parts = [h("p", { class: "quiet" }, RANGE_HINT), ...rows, h("button", { onclick }, "Add a range")];
+    return section(name, ranges.length > 0, h("div", { class: "ranges", "data-pointer": pointer }, parts));
   }
 
   #group({ name, options: [model] }, values, at) {
@@ -175,12 +186,15 @@ export class Form {
     const { name } = field;
     const pointer = at + step(name);
     return control(field, values[name], pointer, (value) => {
+      if (/^\/tensors\/\d+\/op$/.test(pointer)) {
+        this.#ops.change(values, value);
+        this.#reshaped(pointer);
+        return;
+      }
       values[name] = value;
       if (value === undefined) delete values[name];
-      edited();
-      const isOp = /^\/tensors\/\d+\/op$/.test(pointer);
-      if (isOp) this.#changeOp(values, at);
-      this.changed(this.request, isOp ? undefined : pointer);
+      edited?.();
+      this.changed(this.request, pointer);
     });
   }
 }

@@ -13,6 +13,11 @@ export class Schema {
     return node.$ref ? this.root.$defs[node.$ref.split("/").pop()] : node;
   }
 
+  /** The model of a spec's op, or the first op's if it names none. */
+  modelOf({ op }) {
+    return this.ops.get(String(op).trim().toLowerCase()) ?? [...this.ops.values()][0];
+  }
+
   /** Each field of an object, with the alternatives that it may take other than null. */
   fields(object) {
     return Object.entries(object.properties).map(([name, field]) => ({
