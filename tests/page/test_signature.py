@@ -1,6 +1,7 @@
 """From a pasted signature to a request."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -88,6 +89,16 @@ def test_the_page_asks_for_the_lengths_that_the_server_wants_and_names_stay_text
     type_across(page, *[2] * len(names), "\n")
     settled(page)
     assert str(2**60 + 1) in page.locator("#json").input_value()
+
+
+def test_a_signature_is_sent_again_after_a_lost_connection(browser, server):
+    lost = re.compile("Failed to load resource")
+    with visiting(browser, server.url, expected=lost) as page:
+        page.route("**/v1/signatures/sample", lambda route: route.abort(), times=1)
+        paste(page, EXAMPLE)
+        expect(page.locator("#signature-note")).to_have_text("The server is not answering.")
+        press(page, "Make a request")
+        expect(field(page, "/dims/batch")).to_be_visible()
 
 
 def test_a_signature_with_no_open_length_comes_through_an_address(page, browser, server):

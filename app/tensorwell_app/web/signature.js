@@ -29,7 +29,7 @@ export class SignaturePanel {
   #panel = byId("signature");
   #marks = new Marks(byId("lengths"));
   #typed = new Map(); // By pointer, so that it outlasts edits of the signature.
-  #lengths = new Map();
+  #lengths; // Undefined until the server has accepted the signature.
   #text;
   #asking;
 
@@ -38,13 +38,14 @@ export class SignaturePanel {
     this.#panel.addEventListener("input", ({ target }) => this.#typed.set(target.dataset.pointer, target.value));
     this.#panel.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#makeRequest();
+      if (this.#lengths) this.#makeRequest();
+      else this.#examine();
     });
     byId("to-signature").addEventListener("click", () => this.#panel.querySelector("input, button").focus());
   }
 
   /** Takes the faults of a plan. They go on to the editor, unless they say that the text is a signature. */
-  async report(faults) {
+  report(faults) {
     this.#asking?.abort();
     this.#text = this.editor.text;
     if (!faults.some(({ detail }) => detail.includes(` or ${ROUTE} `)) || !isJson(this.#text)) {
@@ -52,13 +53,19 @@ export class SignaturePanel {
       this.editor.report(faults);
       return;
     }
+    this.#examine();
+  }
+
+  /** With no lengths, the server's answer says whether the signature itself is sound. */
+  async #examine() {
     const answer = await this.#sample();
     if (!answer) return;
     const own = answer.faults.filter(isOwn);
     const isAccepted = answer.faults.every(({ pointer }) => pointer && !isOwn({ pointer }));
     if (this.#panel.hidden) this.editor.showJson();
     this.editor.report(own.map(({ pointer, detail }) => ({ pointer: pointer.slice(OWN.length), detail })));
-    this.#list(isAccepted ? openLengths(JSON.parse(this.#text)) : new Map());
+    this.#lengths = isAccepted ? openLengths(JSON.parse(this.#text)) : undefined;
+    this.#list(this.#lengths ?? []);
     this.#note(isAccepted ? [] : answer.faults);
     this.#show(true);
   }
@@ -77,7 +84,6 @@ export class SignaturePanel {
     };
     const fields = [...lengths].map(([name, range]) => field(name, `/dims${step(name)}`, range));
     byId("lengths").replaceChildren(...fields, field("seed", "/seed", "optional"));
-    this.#lengths = lengths;
   }
 
   #note(faults) {
