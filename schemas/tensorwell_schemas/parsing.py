@@ -30,6 +30,7 @@ _SPEC: TypeAdapter[AnyOp] = TypeAdapter(TensorSpec)
 _LOOKAHEAD = 1000
 # A tensor's objects are its spec, split and quantization. Complex values and ranges do not count.
 _OBJECTS_PER_TENSOR = 3
+# The page knows a signature by the route that this names.
 _NEARLY_A_SIGNATURE = (
     f"op is required; use one of {', '.join(OP_NAMES)}. With no op this is nearly a signature, "
     "from which `tensorwell sample` or /v1/signatures/sample makes a request"

@@ -43,12 +43,9 @@ def register(commands: Commands) -> None:
 
 def _make(arguments: argparse.Namespace) -> None:
     """Write a request's file or shards, with or without a server."""
-    spec, path = arguments.spec, arguments.output
+    spec, path, connections = arguments.spec, arguments.output, arguments.connections
     most, part = arguments.max_shard_size, arguments.part
-    is_folder, connections = (
-        in_bucket(spec) or (spec != "-" and Path(spec).is_dir()),
-        arguments.connections,
-    )
+    is_folder = in_bucket(spec) or (spec != "-" and Path(spec).is_dir())
     is_sharded = is_folder or most is not None
     if connections < 1 or (connections > 1 and (is_sharded or not arguments.server)):
         raise UsageError("--connections is at least 1, and is for one file from a --server")

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -53,22 +53,18 @@ def read_spec_or_signature(path: str | os.PathLike[str]) -> TensorRequest | Sign
     """A file that is neither is refused as the one that it is nearer to."""
 
     def parse(body: bytes, limits: Limits) -> TensorRequest | Signature:
-        with suppress(InvalidRequest):
-            return parse_request(body, limits, read_only=True)
-        is_signature = is_nearly_signature(data := load_json(body))
         try:
-            return (
-                validate_body(Signature, data, limits)
-                if is_signature
-                else parse_request(body, limits)
-            )
+            return parse_request(body, limits, read_only=True)
         except InvalidRequest as error:
-            verdict = f"is nearly a {'signature' if is_signature else 'request'}, but"
-            if not (isinstance(data, dict) and "tensors" in data):
-                verdict = 'is neither a request nor a signature, which both have "tensors"'
-            raise InvalidRequest(
-                error.detail, [Fault("", f"{path} {verdict}:"), *error.faults]
-            ) from None
+            refusal, verdict = error, "is nearly a request, but"
+        if is_nearly_signature(data := load_json(body)):
+            try:
+                return validate_body(Signature, data, limits)
+            except InvalidRequest as error:
+                refusal, verdict = error, "is nearly a signature, but"
+        elif not (isinstance(data, dict) and "tensors" in data):
+            verdict = 'is neither a request nor a signature, which both have "tensors"'
+        raise InvalidRequest(refusal.detail, [Fault("", f"{path} {verdict}:"), *refusal.faults])
 
     return _read(path, parse)
 
