@@ -40,12 +40,18 @@ fn signatures(server: &Configuration) -> Result<(), Box<dyn std::error::Error>> 
         ..models::SignatureSampling::new(signature.clone())
     };
     let request = signatures_api::sample_signature(server, sampling)?;
-    assert_eq!(tensors_api::plan_tensors(server, request)?.tensors[0].shape, [2, 3, 5]);
+    assert_eq!(
+        tensors_api::plan_tensors(server, request)?.tensors[0].shape,
+        [2, 3, 5]
+    );
 
     let layout = models::TensorLayout::new("x".into(), DType::Int32, vec![2, 3, 5]);
     let check = models::SignatureCheck::new(signature, vec![layout]);
     let report = signatures_api::check_signature(server, check)?;
-    assert_eq!(report.differences[0].kind, models::signature_difference::Kind::Dtype);
+    assert_eq!(
+        report.differences[0].kind,
+        models::signature_difference::Kind::Dtype
+    );
 
     let promote = reference_api::get_promotion(server)?.promote;
     assert_eq!(promote["bfloat16"]["float16"], "float32");
