@@ -68,6 +68,13 @@ def test_an_edit_survives_a_reload_back_and_the_other_view(page, server):
     expect(page.locator("#summary")).to_contain_text("seed 5678")
 
 
+def test_the_first_edit_survives_a_reload_that_overtakes_the_history(page):
+    page.evaluate("() => { history.replaceState = () => {}; }")  # As in a busy browser.
+    field(page, "/seed").fill("1234")
+    page.reload()
+    expect(field(page, "/seed")).to_have_value("1234")
+
+
 def go_to(page, view):
     page.get_by_role("link", name=view).click()
     expect(page.locator(f"#{view.lower()}")).to_be_visible()

@@ -67,7 +67,9 @@ export class Address {
     const { state } = history;
     const opensAnother = !this.#draft || location.hash.includes("request=");
     this.#draft = state?.draft ?? (opensAnother ? `draft ${Math.random()}` : this.#draft);
-    if (state) return sessionStorage.getItem(this.#draft) ?? state.text;
+    // A reload can overtake a change to the history, so the draft is named there before any edit.
+    if (!state) history.replaceState({ draft: this.#draft }, "");
+    else if (this.#stored() !== undefined) return this.#stored();
     return textInAddress(this.mostBytes).catch((error) => this.tell(`${error.message} The one below is not from it.`));
   }
 
@@ -87,7 +89,7 @@ export class Address {
 
   /** Keeps the view and the editor in step with Back, Forward and the links between views. */
   follow(editor) {
-    if (history.state) this.keep(editor.text); // The draft may be newer than this place's address.
+    if (this.#stored() !== undefined) this.keep(editor.text); // The draft may be newer than this place's address.
     addEventListener("popstate", async () => {
       clearTimeout(this.#timer);
       showView();
@@ -106,6 +108,10 @@ export class Address {
       this.keep(editor.text);
     };
     for (const link of LINKS) link.addEventListener("click", turn);
+  }
+
+  #stored() {
+    return sessionStorage.getItem(this.#draft) ?? history.state?.text;
   }
 
   async #write() {
