@@ -24,6 +24,7 @@ from tests.support.server import ROOT, environment
 
 INDEX, CLAIM = "model.safetensors.index.json", ".tensorwell/claim/outputs.json"
 SPEC = {"seed": 0, **one("randn", shape=[5, 16], split={"sections": 5})}
+LARGE = {"seed": 0, **one("rand", shape=[2, 2**20], split={"sections": 2})}
 SHARDS = [f"model-{number:05}-of-00005.safetensors" for number in range(1, 6)]
 
 
@@ -193,6 +194,47 @@ def test_no_index_appears_over_a_shard_that_was_edited(make, out):
     with pytest.raises(FileExistsError, match=SHARDS[0]):
         make("1/2")
     assert INDEX not in out.files()
+
+
+def with_one_weight_changed(data):
+    """The byte lies between two of a record's samples."""
+    return data[:20_000] + bytes([data[20_000] ^ 1]) + data[20_001:]
+
+
+@pytest.mark.parametrize(
+    ("part", "seed", "shard_size"),
+    [(None, 0, "4MiB"), ("1/2", 0, "4MiB"), (None, 1, "4MiB"), (None, 0, "8MiB")],
+    ids=["kept", "kept by a part", "replaced", "removed"],
+)
+def test_one_changed_weight_in_a_large_shard_is_an_edit(client, out, part, seed, shard_size):
+    tw.make(LARGE, out, using=client, max_shard_size="4MiB")
+    name = "model-00002-of-00002.safetensors"
+    out.put({name: with_one_weight_changed(out.files()[name])})
+    before, spec = out.files(), {**LARGE, "seed": seed}
+    with pytest.raises(FileExistsError, match=f"changed since: '{name}'"):
+        tw.make(spec, out, using=client, max_shard_size=shard_size, part=part)
+    assert out.files() == before
+    tw.make(LARGE, out, using=client, max_shard_size="4MiB", part=part, force=True)
+    assert tw.check(out, LARGE, exact=True).ok
+
+
+def test_one_changed_weight_in_a_file_beside_a_config_is_an_edit(client, out):
+    out.put({"config.json": b"{}"})
+    tw.make(LARGE, path := f"{out}/w.safetensors", using=client)
+    out.put({"w.safetensors": with_one_weight_changed(out.files()["w.safetensors"])})
+    before = out.files()
+    with pytest.raises(FileExistsError, match="a model's weights"):
+        tw.make(LARGE, path, using=client)
+    assert out.files() == before
+
+
+def test_a_record_with_no_checksum_still_knows_its_file(client, out):
+    tw.make(LARGE, out, using=client, max_shard_size="4MiB")
+    records = {path: data for path, data in out.files().items() if path.startswith(".")}
+    out.put({path: re.sub(rb'"checksum":"\w+",', b"", data) for path, data in records.items()})
+    assert not any(b"checksum" in out.files()[path] for path in records)
+    tw.make(other := {**LARGE, "seed": 1}, out, using=client, max_shard_size="4MiB")
+    assert tw.check(out, other, exact=True).ok
 
 
 def test_a_shard_that_was_cut_off_is_made_again_before_the_index(make, out, one_run):

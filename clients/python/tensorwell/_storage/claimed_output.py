@@ -7,9 +7,10 @@ appears whole or not at all, and whoever finds all of them whole writes the inde
 import errno
 import logging
 import posixpath
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from tensorwell._errors import LOGGER, FileChangedError, file_changed, some
 from tensorwell._requests.makers import Progress
@@ -23,6 +24,7 @@ from tensorwell._storage.records import RECORDS, Record
 from tensorwell._storage.survey import Owner, Survey
 
 _LOOKS = 4
+_T = TypeVar("_T")
 
 _log = logging.getLogger(LOGGER)
 
@@ -36,7 +38,7 @@ class ClaimedOutput(ModelOutput):
         self, place: Place, force: bool, inputs: Iterable[StrPath], part: JobPart | None
     ) -> None:
         super().__init__(place, force, inputs)
-        self._part = part
+        self._part, self._disowned = part, set[str]()
 
     def write(self, outputs: Outputs, progress: Progress | None = None) -> None:
         self.protect(outputs.files.values())
@@ -44,6 +46,7 @@ class ClaimedOutput(ModelOutput):
         takes_over = self._force and not self._part
         # Whoever made the claim has looked at all the files.
         is_claimed = not takes_over and claim.stands_in(self.place)
+        self._disowned = _patiently(lambda: self._edited(outputs, mine if self._part else None))
         _, found = self._look(outputs, mine if is_claimed else outputs.files)
         self.place.require_space(outputs.files[path].size for path in mine - found.right)
         outputs.when_clear()
@@ -104,18 +107,15 @@ class ClaimedOutput(ModelOutput):
         return {*filter(self.place.holds, outputs.files)}
 
     def _look(self, outputs: Outputs, paths: Collection[str]) -> tuple[Owner, Survey]:
-        """A part that runs twice may put a file over its equal while that is being read."""
-        for _ in range(_LOOKS - 1):
-            with suppress(FileChangedError):
-                return self._look_once(outputs, paths)
-        return self._look_once(outputs, paths)
+        return _patiently(lambda: self._look_once(outputs, paths))
 
     def _look_once(self, outputs: Outputs, paths: Collection[str]) -> tuple[Owner, Survey]:
         for path in paths:
             self.place.require_room(path)
         # A record comes before its file, so those that are read after this cover these files.
         present = self._present(outputs).intersection(paths)
-        found = self._surveyed(owner := Owner(self.place, outputs.files), outputs, present)
+        owner = Owner(self.place, outputs.files, self._disowned)
+        found = self._surveyed(owner, outputs, present)
         if self._part:
             old = [path for path in found.stale if not _is_cut_off(owner, path)]
             if old := sorted([*old, *filter(is_any_index, found.taken)]):
@@ -125,6 +125,14 @@ class ClaimedOutput(ModelOutput):
                 )
                 raise FileExistsError(errno.EEXIST, detail, self.place.shown(""))
         return owner, found
+
+
+def _patiently(look: Callable[[], _T]) -> _T:
+    """A part that runs twice may put a file over its equal while that is being read."""
+    for _ in range(_LOOKS - 1):
+        with suppress(FileChangedError):
+            return look()
+    return look()
 
 
 def _clear(owner: Owner, old: set[str]) -> None:

@@ -99,7 +99,8 @@ class FileOutput:
             # One with the right bytes is not in the way, and stays its owner's.
             if spots and not (target.is_file() and filecmp.cmp(partial, target, shallow=False)):
                 self._refuse_to_harm(spots)
-                added.append(Record.of(DiskFile(partial), spots[0].name, plan.etag, alone=True))
+                record = Record.of(made := DiskFile(partial), spots[0].name, plan.etag, alone=True)
+                added.append(record.with_checksum(made))
                 Records(spots[0].place).add(added[0])
 
         with replacing(target, when_whole) as file:

@@ -40,7 +40,7 @@ class FolderOutput(ModelOutput):
         with self._held():
             if self.place.holds(CLAIM) and not self._force:
                 Claim.of(outputs).stands_in(self.place)
-            owner = Owner(self.place, files)
+            owner = Owner(self.place, files, self._edited(outputs))
             found = self._surveyed(owner, outputs, files)
             outputs.when_clear()
             missing = [path for path in files if path not in found.right]
@@ -58,8 +58,9 @@ class FolderOutput(ModelOutput):
             late = {path: files[path] for path in files if path not in found.right}
             unstaged = {path: late[path] for path in late if not staged.place.holds(path)}
             put_all(unstaged, staged.place, staged.records.add, None)
+            records = [self._record_of(staged, path) for path in sorted(late, key=arrival_order)]
             with ThreadPoolExecutor(1) as thread:  # Signals interrupt only the main one.
-                thread.submit(self._publish, owner, late, found.stale | found.taken).result()
+                thread.submit(self._publish, owner, records, found.stale | found.taken).result()
             owner.records.drop(
                 lambda old: (
                     (old.path in files or (outputs.supersedes(old.path) and not old.alone))
@@ -99,14 +100,21 @@ class FolderOutput(ModelOutput):
         staged.records.drop(lambda record: self._stage / record.path not in kept)
         return staged
 
-    def _publish(self, owner: Owner, files: Mapping[str, File], old: set[str]) -> None:
+    def _publish(self, owner: Owner, new: list[Record], old: set[str]) -> None:
         """Every old file goes before a new one comes, so not even a power cut leaves a mixture."""
         remove_old(owner, old)
-        owner.records.drop(lambda record: record.path in old or record.path in files)
-        for path in sorted(files, key=arrival_order):
-            owner.records.add(Record.of(DiskFile(self._stage / path), path, files[path].etag))
-            (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(self._stage / path, self._folder / path)
+        outdated = old.union(record.path for record in new)
+        owner.records.drop(lambda record: record.path in outdated)
+        for record in new:
+            owner.records.add(record)
+            (self._folder / record.path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self._stage / record.path, self._folder / record.path)
+
+    def _record_of(self, staged: Owner, path: str) -> Record:
+        """A staged file has one already, unless someone removed it."""
+        file, etag = DiskFile(self._stage / path), staged.outputs[path].etag
+        record = staged.records.of(path) or Record.of(file, path).with_checksum(file)
+        return record.model_copy(update={"etag": etag})
 
 
 def _contents(stage: Path) -> list[Path]:

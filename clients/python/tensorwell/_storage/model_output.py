@@ -12,7 +12,7 @@ from tensorwell._storage.addresses import canonical
 from tensorwell._storage.files import File, StrPath
 from tensorwell._storage.formats import is_any_index, stands_for_weights
 from tensorwell._storage.places import Place
-from tensorwell._storage.records import Record, recorded
+from tensorwell._storage.records import Record, Records, recorded
 from tensorwell._storage.survey import Owner, Survey, survey
 
 _log = logging.getLogger(LOGGER)
@@ -55,6 +55,13 @@ class ModelOutput:
         if self.place.address("").startswith(canonical(source).rstrip("/") + "/"):
             detail = "This is inside the source; choose another folder"
             raise OSError(errno.EINVAL, detail, self.place.shown(""))
+
+    def _edited(self, outputs: Outputs, only: set[str] | None = None) -> set[str]:
+        """Among the files that this run might keep, replace or remove."""
+        self.place.refresh()
+        records = Records(self.place)
+        every = {*outputs.files, *filter(outputs.supersedes, records.paths())}
+        return records.edited(every if only is None else only)
 
     def _surveyed(self, owner: Owner, outputs: Outputs, judged: Collection[str]) -> Survey:
         found = survey(owner, judged, outputs.supersedes, self._inputs)

@@ -41,10 +41,11 @@ class Spot(NamedTuple):
         return bool(file and (formats.stands_for_weights(self.name) or file.header_length()))
 
     def _is_ours(self, name: str) -> bool:
+        """A record decides if there is one, since an edit may leave the metadata as it was."""
+        if name in (records := Records(self.place)):
+            return records.of(name) is not None and not records.edited([name])
         metadata = metadata_of(self.place.file(name))
-        if is_marked(metadata) or any(key.startswith(RESERVED_PREFIX) for key in metadata):
-            return True
-        return Records(self.place).of(name) is not None
+        return is_marked(metadata) or any(key.startswith(RESERVED_PREFIX) for key in metadata)
 
     def _rivals(self) -> list[str]:
         """Another model's files, which a loader would pass over for this one, or load with it."""

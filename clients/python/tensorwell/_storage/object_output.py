@@ -37,8 +37,10 @@ class ObjectOutput:
         place, name = self._spot
         file = GeneratedFile(name, plan.etag, b"", plan.size, partial(maker.read, plan))
         place.require_space([file.size])
-        if self._spot.is_in_a_model() and Owner(place, {name: file}).is_right(name):
-            return
+        if self._spot.is_in_a_model():
+            owner = Owner(place, {name: file}, Records(place).edited([name]))
+            if owner.is_right(name):
+                return
         self._refuse_to_harm()
 
         def when_whole(record: Record) -> None:

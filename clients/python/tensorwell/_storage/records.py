@@ -6,11 +6,12 @@ still holds after `cp -r`, a git checkout or a copy to a bucket.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
+from xxhash import xxh3_128
 
 from tensorwell._errors import MalformedFileError
 from tensorwell._requests.makers import Chunks
@@ -62,6 +63,8 @@ class Record(BaseModel, frozen=True):
     """The SHA-256 of a safetensors file's header, which tells that a shorter file was cut off."""
     content: str
     """The SHA-256 of the whole file or, for large safetensors, of evenly spaced samples."""
+    checksum: str | None = None
+    """The XXH3-128 of the whole file, which shows an edit between the samples."""
     etag: str | None
     """Of the request that made it."""
     alone: bool
@@ -69,10 +72,14 @@ class Record(BaseModel, frozen=True):
 
     @staticmethod
     def of(file: File, path: str, etag: str | None = None, alone: bool = False) -> "Record":
+        """Reads only the samples of large safetensors, so it has no checksum."""
         fingerprint = _Fingerprint(file)
         for digest in fingerprint.digests:
             digest.read(file)
         return fingerprint.record(path, etag, alone)
+
+    def with_checksum(self, file: File) -> "Record":
+        return self.model_copy(update={"checksum": _checksum(file)})
 
     def covers(self, found: "Record") -> bool:
         """Whether `found` is this file, whole or cut off."""
@@ -95,28 +102,39 @@ class _Fingerprint:
         self._header = _Digest([(0, min(header, size))]) if header else None
         self.digests = [*filter(None, [self._header, self._content])]
 
-    def record(self, path: str, etag: str | None, alone: bool = False) -> Record:
+    def record(
+        self, path: str, etag: str | None, alone: bool = False, checksum: str | None = None
+    ) -> Record:
         return Record(
             version=1,
             path=path,
             size=self._size,
             header=self._header.text() if self._header else None,
             content=self._content.text(),
+            checksum=checksum,
             etag=etag,
             alone=alone,
         )
 
 
+def _checksum(file: File) -> str:
+    checksum = xxh3_128()
+    for chunk in file.chunks(0, file.size):
+        checksum.update(chunk)
+    return checksum.hexdigest()
+
+
 def recorded(file: File, path: str, when_whole: Callable[[Record], object]) -> Chunks:
     """A file's chunks. Its record is taken as they pass, since an upload cannot be read back."""
-    fingerprint, position = _Fingerprint(file), 0
+    fingerprint, checksum, position = _Fingerprint(file), xxh3_128(), 0
     with closing(file.chunks(0, file.size)) as chunks:
         for chunk in chunks:
             for digest in fingerprint.digests:
                 digest.take(position, chunk)
+            checksum.update(chunk)
             position += len(chunk)
             yield chunk
-    when_whole(fingerprint.record(path, file.etag))
+    when_whole(fingerprint.record(path, file.etag, checksum=checksum.hexdigest()))
 
 
 class Records:
@@ -130,6 +148,9 @@ class Records:
                 if place.contains(record.path):  # It may have come with a clone.
                     self._by_path[record.path][record] = name
 
+    def __contains__(self, path: str) -> bool:
+        return bool(self._by_path.get(path))
+
     def paths(self) -> set[str]:
         """Those that were written as parts of the folder. Each may have been changed or removed."""
         return {
@@ -137,14 +158,15 @@ class Records:
         }
 
     def of(self, path: str) -> Record | None:
-        """The record of the file that is now at `path`, if that file is ours."""
-        if not (self._by_path.get(path) and (file := self._place.file(path))):
-            return None
-        found = Record.of(file, path)
-        matches = [record for record in self._by_path[path] if record.covers(found)]
+        """The record of the file that is now at `path`, if its samples show that it is ours."""
+        matches = self._covering(path)
         if len(matches) > 1:  # A run was killed as it replaced one with the other.
             return matches[0].model_copy(update={"etag": None})
         return matches[0] if matches else None
+
+    def edited(self, paths: Iterable[str]) -> set[str]:
+        """Those that were changed between their samples. It reads each of our files whole."""
+        return {*filter(self._is_edited, paths)}
 
     def add(self, record: Record) -> None:
         """Called before the file gets its name, so that no kill leaves a file with no record."""
@@ -158,6 +180,19 @@ class Records:
             for record in [*filter(is_outdated, records)]:
                 self._place.remove(records.pop(record))
         self._place.remove_partials(RECORDS)
+
+    def _covering(self, path: str) -> list[Record]:
+        if not (path in self and (file := self._place.file(path))):
+            return []
+        found = Record.of(file, path)
+        return [record for record in self._by_path[path] if record.covers(found)]
+
+    def _is_edited(self, path: str) -> bool:
+        if not (file := self._place.file(path)):
+            return False
+        whole = [record for record in self._covering(path) if record.size == file.size]
+        checksums = {record.checksum for record in whole if record.checksum}
+        return bool(checksums) and _checksum(file) not in checksums
 
 
 def metadata_of(file: File | None) -> Mapping[str, str]:

@@ -31,14 +31,20 @@ class Survey(NamedTuple):
 class Owner:
     """Tells which of a folder's files are ours: by their records, or else by their marks."""
 
-    def __init__(self, place: Place, outputs: Mapping[str, File]) -> None:
+    def __init__(
+        self, place: Place, outputs: Mapping[str, File], edited: Collection[str] = ()
+    ) -> None:
+        """`edited` comes from `Records.edited`, which is too slow to ask at every look."""
         self.place, self.records, self.outputs = place, Records(place), outputs
+        self._edited = edited
         # Earlier releases kept no records. Where there are some, a marked file that has none was
         # put there or changed by someone else.
         self.marked = {} if self.records.paths() else self._marked()
         self._compared: dict[Record, bool] = {}
 
     def record_of(self, path: str) -> Record | None:
+        if path in self._edited:
+            return None
         marked = self.marked.get(path)
         return marked if marked and marked.stands_in(self.place) else self.records.of(path)
 
