@@ -68,11 +68,22 @@ def test_an_edit_survives_a_reload_back_and_the_other_view(page, server):
     expect(page.locator("#summary")).to_contain_text("seed 5678")
 
 
-def test_the_first_edit_survives_a_reload_that_overtakes_the_history(page):
-    page.evaluate("() => { history.replaceState = () => {}; }")  # As in a busy browser.
+@pytest.mark.parametrize("fragment", ["", fragment_for(b'{"seed": 1, "tensors": []}')])
+def test_an_edit_survives_a_reload_that_overtakes_the_history(browser, server, fragment):
+    with visiting(browser, server.url, fragment) as page:
+        page.evaluate("() => { history.replaceState = () => {}; }")  # As in a busy browser.
+        field(page, "/seed").fill("1234")
+        page.reload()
+        expect(field(page, "/seed")).to_have_value("1234")
+
+
+def test_a_reload_of_a_new_address_brings_no_earlier_draft(page, server):
     field(page, "/seed").fill("1234")
-    page.reload()
-    expect(field(page, "/seed")).to_have_value("1234")
+    page.goto(f"{server.url}/healthz")
+    page.goto(f"{server.url}/" + fragment_for(b'{"seed": 1, "tensors": []}'))
+    for _ in range(2):
+        page.reload()
+        expect(field(page, "/seed")).to_have_value("1")
 
 
 def go_to(page, view):

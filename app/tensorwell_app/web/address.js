@@ -6,6 +6,7 @@ import { byteSize } from "./dom.js";
 const FRAGMENT = /^#?(?:build|dtypes|(?:dtypes&)?request=(?<token>.*))?$/;
 const LONGEST = 1_000_000; // Firefox refuses an address past 1 MiB.
 const PAUSE_MS = 250; // Browsers limit how often a page may change its address.
+const LAST_DRAFT = "last draft";
 const LINKS = document.querySelectorAll("nav a[data-view]");
 
 const currentView = () => (/^#dtypes(&|$)/.test(location.hash) ? "dtypes" : "build");
@@ -14,6 +15,14 @@ const fragment = (view, token) => (token ? `#${view === "build" ? "" : `${view}&
 export function showView() {
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== currentView();
   for (const link of LINKS) link.ariaCurrent = link.dataset.view === currentView() ? "page" : null;
+}
+
+/** Chromium drops the history's state when a reload overtakes a change of address. */
+export function recoverDraft() {
+  const draft = sessionStorage.getItem(LAST_DRAFT);
+  sessionStorage.removeItem(LAST_DRAFT);
+  const isReload = window.navigation?.activation?.navigationType === "reload";
+  if (draft && isReload && !history.state) history.replaceState({ draft }, "");
 }
 
 async function packed(text) {
@@ -67,9 +76,7 @@ export class Address {
     const { state } = history;
     const opensAnother = !this.#draft || location.hash.includes("request=");
     this.#draft = state?.draft ?? (opensAnother ? `draft ${Math.random()}` : this.#draft);
-    // A reload can overtake a change to the history, so the draft is named there before any edit.
-    if (!state) history.replaceState({ draft: this.#draft }, "");
-    else if (this.#stored() !== undefined) return this.#stored();
+    if (state && this.#stored() !== undefined) return this.#stored();
     return textInAddress(this.mostBytes).catch((error) => this.tell(`${error.message} The one below is not from it.`));
   }
 
@@ -90,6 +97,7 @@ export class Address {
   /** Keeps the view and the editor in step with Back, Forward and the links between views. */
   follow(editor) {
     if (this.#stored() !== undefined) this.keep(editor.text); // The draft may be newer than this place's address.
+    addEventListener("pagehide", () => sessionStorage.setItem(LAST_DRAFT, this.#draft));
     addEventListener("popstate", async () => {
       clearTimeout(this.#timer);
       showView();

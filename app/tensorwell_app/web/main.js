@@ -1,6 +1,6 @@
 // Starts the page, asking for a key first if the server needs one.
 
-import { Address, showView } from "./address.js";
+import { Address, recoverDraft, showView } from "./address.js";
 import { byId } from "./dom.js";
 import { showDtypes } from "./dtypes.js";
 import { Editor } from "./editor.js";
@@ -36,6 +36,7 @@ async function build(schema, dtypes, recipes, mostBytes) {
 }
 
 async function start() {
+  recoverDraft();
   const info = await getJson("/v1/info");
   const [described, listed, rules, recipes] = await Promise.all(
     ["/v1/schema.json", "/v1/dtypes", "/v1/promotion", "/static/recipes.json"].map((path) => getJson(path)),
