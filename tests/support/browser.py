@@ -14,12 +14,13 @@ REFUSAL = re.compile(
 )
 # A name for loopback that the browser takes for another host, and so trusts only over HTTPS.
 INSECURE_HOST = "tensorwell.test"
+PROGRAMS = ("chromium-headless-shell", "chromium", "google-chrome")  # The quickest first.
 expect.set_options(timeout=30_000)
 
 
 @contextmanager
 def chromium():
-    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
+    if not (path := next(filter(None, map(shutil.which, PROGRAMS)), None)):
         pytest.skip("no Chromium")
     with sync_playwright() as playwright:
         names = f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1"
