@@ -24,7 +24,7 @@ from tensorwell_app.local import Local
 from tests.support.s3 import BUCKET, environment_for, running_s3, store_at
 from tests.support.server import COMMAND
 
-_WIDTH, _PER_GIB, _ROUNDS = 8192, 8, 3
+_WIDTH, _PER_GIB, _ROUNDS = 8192, 8, 5
 
 
 def timed(work: Callable[[], object]) -> float:
